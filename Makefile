@@ -1,0 +1,42 @@
+METHOD ?= all
+DATASET ?= demo
+SEEDS ?= 1
+OUT ?= runs
+PYTHON ?= python3
+
+BIN := .venv/bin
+READY := .venv/.installed
+
+# Values reach the shell as environment variables, so that no character in a path or name is run.
+$(foreach name,METHOD DATASET DATA CATEGORY PRESET SEEDS OUT,$(eval export DB_$(name) := $$(value $(name))))
+
+.PHONY: bench test regress lint leaderboard report ui perf install
+
+bench: $(READY)
+	@$(BIN)/defectbench bench --method "$$DB_METHOD" --dataset "$$DB_DATASET" --seeds "$$DB_SEEDS" --out "$$DB_OUT" \
+		$${DB_DATA:+--data "$$DB_DATA"} $${DB_CATEGORY:+--category "$$DB_CATEGORY"} $${DB_PRESET:+--preset "$$DB_PRESET"} $(ARGS)
+
+leaderboard report ui: $(READY)
+	@$(BIN)/defectbench $@ --out "$$DB_OUT" $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+regress: $(READY)
+	$(BIN)/python regression/run.py $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
+
+perf: $(READY)
+	$(BIN)/python perf/run.py $(ARGS)
+
+install: $(READY)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@

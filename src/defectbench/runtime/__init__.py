@@ -1,0 +1,1 @@
+"""What every layer needs: errors, seeds, files, progress, devices and the training loop."""

@@ -1,0 +1,19 @@
+"""Digests and seeds that are the same in every process and on every machine."""
+
+import hashlib
+import json
+from pathlib import Path
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+
+
+def derive_seed(*parts: object) -> int:
+    """One independent 60-bit seed for each distinct tuple of parts."""
+    return int(digest(*parts)[:15], 16)

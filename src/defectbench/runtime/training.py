@@ -1,0 +1,130 @@
+"""The one training loop: seeded by step, resumable, and intolerant of a non-finite loss."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from defectbench.runtime.compute import accelerator
+from defectbench.runtime.files import atomic, write_json
+from defectbench.runtime.hashing import derive_seed, file_digest
+from defectbench.runtime.muon import Muon
+from defectbench.runtime.progress import say, track
+
+SECONDS_BETWEEN_CHECKPOINTS = 20.0
+CURVE_POINTS = 100
+
+Step = Callable[[int, np.random.Generator], Mapping[str, float]]
+Stateful = nn.Module | torch.optim.Optimizer
+
+
+def adamw(parameters: Iterable[nn.Parameter], decay: float = 0.01) -> torch.optim.AdamW:
+    """`descend` sets the rate at each step, so there is no scheduler state to save."""
+    return torch.optim.AdamW([p for p in parameters if p.requires_grad], weight_decay=decay, fused=True)
+
+
+def make_optimizer(name: str, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
+    return Muon(parameters) if name == "muon" else adamw(parameters)
+
+
+def cosine_rate(peak: float, step: int, steps: int) -> float:
+    warm_up = min(1.0, (step + 1) / max(1.0, 0.04 * steps))
+    return peak * warm_up * (0.01 + 0.99 * (1 + math.cos(math.pi * step / steps)) / 2)
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: torch.Tensor, rate: float, clip: float | None = 1.0) -> float:
+    value = float(loss.detach())
+    if not math.isfinite(value):
+        raise FloatingPointError(f"the training loss is {value}; lower the learning rate")
+    optimizer.zero_grad(set_to_none=True)
+    accelerator().backward(loss)
+    for group in optimizer.param_groups:
+        group["lr"] = rate
+        if clip is not None:
+            nn.utils.clip_grad_norm_(group["params"], clip, foreach=True)
+    optimizer.step()
+    return value
+
+
+def trained_state(network: nn.Module) -> dict[str, torch.Tensor]:
+    """Everything that training can change: trainable parameters and buffers."""
+    frozen = {name for name, p in network.named_parameters(remove_duplicate=False) if not p.requires_grad}
+    return {k: v.detach().cpu().contiguous() for k, v in network.state_dict().items() if k not in frozen}
+
+
+def load_trained_state(network: nn.Module, state: Mapping[str, torch.Tensor]) -> None:
+    if set(state) != set(trained_state(network)):
+        raise ValueError("the saved weights do not belong to this network")
+    network.load_state_dict(state, strict=False)
+
+
+def train(
+    name: str,
+    steps: int,
+    step: Step,
+    state: Mapping[str, Stateful],
+    folder: Path,
+    seed: int,
+    log: dict[str, Any] | None = None,
+) -> None:
+    """Call `step(index, rng)` `steps` times, going on from the checkpoint in `folder` if there is one.
+
+    Each step's randomness comes from its index alone, so a resumed training ends where an
+    uninterrupted one does. `log` is saved and restored along with `state`. The losses that
+    `step` returns go to `losses/<name>.json`.
+    """
+    progress: dict[str, Any] = {"done": 0, "losses": {}, "log": log}
+    checkpoints = folder / "resume" / name
+    if saved := _latest_checkpoint(checkpoints):
+        progress = saved["progress"]
+        for key, part in state.items():
+            if isinstance(part, nn.Module):
+                load_trained_state(part, saved[key])
+            else:
+                part.load_state_dict(saved[key])
+        if log is not None:
+            log.update(progress["log"])
+            progress["log"] = log
+        say(f"    {name}: resuming at step {progress['done']} of {steps}")
+
+    due = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+    for index in track(range(progress["done"], steps), name):
+        step_seed = derive_seed(seed, name, index)
+        torch.manual_seed(step_seed)
+        for key, value in step(index, np.random.default_rng(step_seed)).items():
+            progress["losses"].setdefault(key, []).append(value)
+        progress["done"] = index + 1
+        if (now := time.monotonic()) >= due:
+            _save_checkpoint(checkpoints, state, progress)
+            # A full-size U-Net takes long to write: keep that under a twentieth of the time.
+            due = time.monotonic() + max(SECONDS_BETWEEN_CHECKPOINTS, 20 * (time.monotonic() - now))
+    curves = {key: _curve(values) for key, values in progress["losses"].items()}
+    write_json(folder / "losses" / f"{name}.json", curves)
+
+
+def _save_checkpoint(folder: Path, state: Mapping[str, Stateful], progress: dict[str, Any]) -> None:
+    parts = {k: trained_state(p) if isinstance(p, nn.Module) else p.state_dict() for k, p in state.items()}
+    with atomic(folder / "next") as temporary, temporary.open("wb") as file:
+        torch.save({**parts, "progress": progress}, file)
+    # The name is the content's digest, which is how a damaged checkpoint is recognised.
+    newest = (folder / "next").replace(folder / f"{file_digest(folder / 'next')}.pt")
+    for old in set(folder.glob("*.pt")) - {newest}:
+        old.unlink()
+
+
+def _latest_checkpoint(folder: Path) -> dict[str, Any] | None:
+    for path in sorted(folder.glob("*.pt"), key=lambda p: -p.stat().st_mtime_ns):
+        if file_digest(path) == path.stem:
+            return torch.load(path, map_location="cpu", weights_only=True)
+    return None
+
+
+def _curve(values: list[float]) -> list[tuple[int, float]]:
+    """(last step, mean loss) of at most CURVE_POINTS runs of steps."""
+    runs = np.array_split(np.arange(len(values)), min(CURVE_POINTS, len(values)))
+    return [(int(run[-1]) + 1, float(np.mean(values[run[0] : run[-1] + 1]))) for run in runs]
