@@ -1,0 +1,1 @@
+"""Label formats of users' own data."""

@@ -1,0 +1,90 @@
+"""Operations on images and masks as arrays. Points are (x, y); matrices are 2×3 affine maps."""
+
+import cv2
+import numpy as np
+
+
+def resize_image(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    if image.shape[:2] == (height, width):
+        return image
+    shrinks = height * width < image.shape[0] * image.shape[1]
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+
+
+def resize_mask(mask: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Pixels at least half covered. A mask too thin for that keeps its best-covered pixels."""
+    if mask.shape == (height, width):
+        return mask
+    how = cv2.INTER_AREA if height * width < mask.size else cv2.INTER_LINEAR
+    cover = cv2.resize(mask.astype(np.float32), (width, height), interpolation=how)
+    peak = float(cover.max())
+    return (cover >= (0.5 if peak >= 0.5 else peak / 2)) & (cover > 0)
+
+
+def warp_image(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return cv2.warpAffine(image, matrix, size[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
+
+
+def warp_mask(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int], mirror: bool = False) -> np.ndarray:
+    """With `mirror`, the mask is reflected past the border as `warp_image` reflects its image."""
+    border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_CONSTANT
+    return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1], borderMode=border) > 127
+
+
+def similarity(
+    source: np.ndarray, target: np.ndarray, degrees: float = 0.0, scale: float = 1.0, flip: bool = False
+) -> np.ndarray:
+    """The map that takes point `source` to `target`, turning, scaling and mirroring about it."""
+    cos, sin = scale * np.cos(np.radians(degrees)), scale * np.sin(np.radians(degrees))
+    linear = np.array([[cos, -sin], [sin, cos]]) @ np.diag([-1.0 if flip else 1.0, 1.0])
+    return np.column_stack([linear, target - linear @ source])
+
+
+def compose(second: np.ndarray, first: np.ndarray) -> np.ndarray:
+    return second @ np.vstack([first, [0, 0, 1]])
+
+
+def apply(matrix: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return matrix[:, :2] @ point + matrix[:, 2]
+
+
+def middle(size: tuple[int, ...]) -> np.ndarray:
+    return np.array([size[1] - 1, size[0] - 1]) / 2
+
+
+def centroid(mask: np.ndarray) -> np.ndarray:
+    moments = cv2.moments(mask.astype(np.uint8), binaryImage=True)
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+
+
+def bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
+    """Left, top, width and height."""
+    return cv2.boundingRect(mask.astype(np.uint8))
+
+
+def random_point(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    row, column = divmod(int(rng.choice(np.flatnonzero(mask))), mask.shape[1])
+    return np.array([column, row], float)
+
+
+def disc(radius: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius + 1, 2 * radius + 1))
+
+
+def dilate(mask: np.ndarray, radius: int) -> np.ndarray:
+    return cv2.dilate(mask.astype(np.uint8), disc(radius)) > 0
+
+
+def components(mask: np.ndarray) -> list[np.ndarray]:
+    """The 8-connected parts of a mask."""
+    count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)
+    return [labels == index for index in range(1, count)]
+
+
+def busy_points(image: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Points drawn mostly where there is detail, so that an empty background takes little of the training."""
+    small = resize_image(image, 64, 64).mean(2).astype(np.float32)
+    detail = cv2.blur(np.abs(cv2.Laplacian(small, cv2.CV_32F)), (3, 3)).ravel().astype(float)
+    detail += 0.1 * detail.mean() + 1e-6
+    rows, columns = np.divmod(rng.choice(detail.size, count, p=detail / detail.sum()), 64)
+    return (np.column_stack([columns, rows]) + rng.random((count, 2))) * np.array(image.shape[1::-1]) / 64

@@ -1,0 +1,61 @@
+"""Reads an image file upright, as 8-bit RGB or as 16-bit grey."""
+
+import base64
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from defectbench.runtime.files import read_json
+
+MOST_PIXELS = 150_000_000
+TOO_LARGE = f"larger than the limit of {MOST_PIXELS // 10**6} megapixels"
+
+IntensityWindow = tuple[int, int]
+"""The 16-bit values that become 0 and 255."""
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MOST_PIXELS is our limit
+
+
+def open_image(path: Path, embedded: bool = False) -> Image.Image:
+    """Reads the header alone."""
+    try:
+        image = Image.open(io.BytesIO(base64.b64decode(read_json(path)["imageData"])) if embedded else path)
+    except Image.DecompressionBombError as error:
+        raise ValueError(TOO_LARGE) from error
+    if image.width * image.height > MOST_PIXELS:
+        image.close()
+        raise ValueError(f"{image.width}×{image.height} is {TOO_LARGE}")
+    return image
+
+
+def read_image(path: Path, embedded: bool = False) -> tuple[np.ndarray, int]:
+    """(H, W, 3) uint8 or (H, W) uint16, and the EXIF orientation that was applied."""
+    with open_image(path, embedded) as stored:
+        orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
+        image = ImageOps.exif_transpose(stored)
+    if image.mode == "F":
+        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):
+        return np.asarray(image).clip(0, 65535).astype(np.uint16), orientation
+    return np.asarray((image.convert("RGBA") if image.mode == "P" else image).convert("RGB")), orientation
+
+
+def orient(mask: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn a mask as EXIF orientations 5 to 8, which swap the sides, turn their image."""
+    return {5: mask.T, 6: np.rot90(mask, -1), 7: np.rot90(mask, 2).T, 8: np.rot90(mask)}.get(orientation, mask)
+
+
+def bit_depth_window(peak: int) -> IntensityWindow:
+    """The full range of the smallest usual sensor depth that holds `peak`."""
+    return 0, next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if peak < 2**bits)
+
+
+def to_rgb(pixels: np.ndarray, window: IntensityWindow | None) -> np.ndarray:
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = window or (0, 65535)
+    table = np.clip((np.arange(65536) - low) * 255 / (high - low), 0, 255).round().astype(np.uint8)
+    return table[pixels][..., None].repeat(3, 2)

@@ -1,0 +1,126 @@
+"""Decodes every image and mask of a category once, before any training, and lists all that is wrong."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import UnidentifiedImageError
+
+from defectbench.datasets.images import IntensityWindow, orient, read_image, to_rgb
+from defectbench.datasets.masks import MaskFile
+from defectbench.datasets.picture import Picture, pixel_digest
+from defectbench.datasets.records import Category, Region, Sample
+from defectbench.runtime.processes import cores
+from defectbench.runtime.progress import track
+
+_UNREADABLE = (OSError, ValueError, SyntaxError, KeyError, TypeError)
+
+
+@dataclass(frozen=True)
+class Item:
+    """A sample that has been read."""
+
+    sample: Sample
+    name: str
+    size: tuple[int, int]
+    orientation: int
+    image_digest: str
+    peak: int | None
+    """The largest value of a 16-bit image."""
+    mask_digest: str = ""
+    defect_pixels: int = 0
+
+    @property
+    def label(self) -> str:
+        return self.sample.label
+
+    def mask(self) -> np.ndarray:
+        mask = np.zeros(self.size, bool)
+        for region in self.sample.regions:
+            mask |= self._draw(region)
+        return mask
+
+    def _draw(self, region: Region) -> np.ndarray:
+        if region.source is None:
+            raise ValueError("its mask is missing; add one, or move the image to the good ones")
+        where = f"its mask {region.source.path.name}" if isinstance(region.source, MaskFile) else "its label"
+        try:
+            mask = region.source.draw(self.size)
+        except _UNREADABLE as error:
+            raise ValueError(f"{where} is unreadable: {_cause(error)}") from error
+        # Labels drawn by a tool that ignores EXIF have the stored image's sides.
+        if mask.shape != self.size and (mask := orient(mask, self.orientation)).shape != self.size:
+            raise ValueError(f"it is {self.size[1]}×{self.size[0]} but {where} is {mask.shape[1]}×{mask.shape[0]}")
+        if not mask.any() and not self.sample.empty_is_good:
+            raise ValueError(f"{where} is empty; mark the defect, or move the image to the good ones")
+        return mask
+
+    def by_type(self) -> list["Item"]:
+        """This image once for each defect type in it."""
+        labels = sorted({region.label for region in self.sample.regions})
+        if len(labels) < 2:
+            return [self]
+        parts = [replace(self.sample, regions=tuple(r for r in self.sample.regions if r.label == n)) for n in labels]
+        return [replace(self, sample=part).measured() for part in parts]
+
+    def measured(self) -> "Item":
+        if not self.sample.regions:
+            return self
+        if not (mask := self.mask()).any():
+            return replace(self, sample=replace(self.sample, regions=()))
+        return replace(self, mask_digest=pixel_digest(np.packbits(mask)), defect_pixels=int(mask.sum()))
+
+    def picture(self, window: IntensityWindow | None) -> Picture:
+        digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{window}" if self.peak is not None else "")
+        return Picture(self.name, self.label, digest, self.size, _Reader(self, window), self.sample.scene)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    item: Item
+    window: IntensityWindow | None
+
+    def image(self) -> np.ndarray:
+        pixels, _ = read_image(self.item.sample.path, self.item.sample.embedded)
+        if pixel_digest(pixels) != self.item.image_digest:
+            raise OSError(f"{self.item.name} changed during the run; run the command again")
+        return to_rgb(pixels, self.window)
+
+    def mask(self) -> np.ndarray:
+        mask = self.item.mask()
+        if pixel_digest(np.packbits(mask)) != self.item.mask_digest:
+            raise OSError(f"the mask of {self.item.name} changed during the run; run the command again")
+        return mask
+
+
+def inspect_sample(sample: Sample, root: Path) -> Item | str:
+    """The item, or a line that says what is wrong with it."""
+    name = Path(os.path.relpath(sample.path, root)).as_posix()
+    try:
+        pixels, orientation = read_image(sample.path, sample.embedded)
+    except _UNREADABLE as error:
+        return f"{name}: unreadable: {_cause(error)}"
+    peak = int(pixels.max()) if pixels.dtype == np.uint16 else None
+    try:
+        return Item(sample, name, pixels.shape[:2], orientation, pixel_digest(pixels), peak).measured()
+    except ValueError as error:
+        return f"{name}: {error}"
+
+
+def inspect_category(category: Category) -> tuple[list[Item], list[str]]:
+    with ThreadPoolExecutor(min(4, cores())) as pool:
+        futures: Sequence = [pool.submit(inspect_sample, sample, category.root) for sample in category.samples]
+        try:
+            results = [future.result() for future in track(futures, f"reading {category.name}")]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return [r for r in results if isinstance(r, Item)], category.problems + [r for r in results if isinstance(r, str)]
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "not an image file"
+    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

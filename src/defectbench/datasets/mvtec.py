@@ -1,0 +1,41 @@
+"""MVTec AD's layout, with any file names: `train/good`, `test/<type>` and `ground_truth/<type>`."""
+
+from pathlib import Path
+
+from defectbench.datasets.folders import GOOD_NAMES, child, files, fold, masks_by_stem, subfolders
+from defectbench.datasets.masks import MaskFile
+from defectbench.datasets.records import Category, Region, Sample, Subset
+
+TEXTURES = ("carpet", "grid", "leather", "tile", "wood")
+
+
+def is_category(folder: Path) -> bool:
+    good = any(child(child(folder, part), *GOOD_NAMES) for part in ("train", "test"))
+    return good or bool(child(folder, "ground_truth") and child(folder, "test"))
+
+
+def typed_samples(images: Path | None, masks: Path | None, label: str, subset: Subset) -> list[Sample]:
+    """The images of one type, each with the mask of its name."""
+    if fold(label) in GOOD_NAMES:
+        return [Sample(path, subset=subset) for path in files(images)]
+    found = {stem: MaskFile(path) for stem, path in masks_by_stem(files(masks)).items()}
+    return [Sample(path, (Region(label, found.get(fold(path.stem))),), subset) for path in files(images)]
+
+
+def load_category(folder: Path) -> Category:
+    samples = []
+    parts: list[tuple[Subset, tuple[str, ...]]] = [
+        ("train", ("ground_truth_train", "ground_truth")),
+        ("test", ("ground_truth",)),
+    ]
+    for subset, mask_folders in parts:
+        for images in subfolders(child(folder, subset)):
+            samples += typed_samples(images, child(child(folder, *mask_folders), images.name), images.name, subset)
+    return Category(folder.name, folder, samples)
+
+
+def load(root: Path) -> list[Category]:
+    categories = [load_category(f) for f in ([root] if is_category(root) else subfolders(root)) if is_category(f)]
+    for category in categories:
+        category.texture = category.name in TEXTURES
+    return categories

@@ -1,0 +1,93 @@
+"""An image and its mask as methods and evaluators see them: pixels on demand, and no path."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from cachetools import LRUCache
+
+GOOD = "good"
+CACHE_BYTES = 192 * 2**20
+
+_cache: LRUCache = LRUCache(CACHE_BYTES, getsizeof=lambda array: array.nbytes)
+
+
+class Pixels(Protocol):
+    def image(self) -> np.ndarray: ...
+
+    def mask(self) -> np.ndarray: ...
+
+
+def pixel_digest(array: np.ndarray) -> str:
+    content = hashlib.sha256(str(array.shape).encode())
+    content.update(np.ascontiguousarray(array).data)
+    return content.hexdigest()[:20]
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    label: str
+    """`good`, or the defect type."""
+    digest: str
+    """Of the decoded image and mask, so the way a file was saved does not enter a cache key."""
+    size: tuple[int, int]
+    """Height and width."""
+    _pixels: Pixels = field(repr=False, compare=False)
+    scene: str = ""
+    """Shared by shots of one physical part."""
+
+    def image(self) -> np.ndarray:
+        """(H, W, 3) uint8 RGB, read-only."""
+        return self._cached("image")
+
+    def mask(self) -> np.ndarray:
+        """(H, W) bool, read-only."""
+        return np.zeros(self.size, bool) if self.label == GOOD else self._cached("mask")
+
+    def _cached(self, part: str) -> np.ndarray:
+        array = _cache.get((self.digest, part))
+        if array is None:
+            array = np.ascontiguousarray(getattr(self._pixels, part)())
+            array.flags.writeable = False
+            if array.nbytes <= CACHE_BYTES:
+                _cache[self.digest, part] = array
+        return array
+
+
+@dataclass(frozen=True)
+class _Arrays:
+    pixels: np.ndarray
+    region: np.ndarray
+
+    def image(self) -> np.ndarray:
+        return self.pixels
+
+    def mask(self) -> np.ndarray:
+        return self.region
+
+
+def from_arrays(name: str, label: str, image: np.ndarray, mask: np.ndarray | None = None) -> Picture:
+    mask = np.zeros(image.shape[:2], bool) if mask is None else mask
+    return Picture(name, label, pixel_digest(image) + pixel_digest(mask), mask.shape, _Arrays(image, mask))
+
+
+@dataclass(frozen=True)
+class Support:
+    """All that a method may know of a category."""
+
+    category: str
+    normals: tuple[Picture, ...]
+    references: tuple[Picture, ...]
+    texture: bool | None = None
+    """True where the dataset says that any position will do; None leaves it to the images."""
+    allowed: Picture | None = None
+    """Its mask marks where defects may go, in place of the estimated foreground."""
+
+    @property
+    def types(self) -> list[str]:
+        return sorted({reference.label for reference in self.references})
+
+    def of_type(self, defect_type: str) -> list[Picture]:
+        return [reference for reference in self.references if reference.label == defect_type]

@@ -1,0 +1,78 @@
+"""A synthetic set on disk: `<category>/<type>/image/N.png` and `mask/N.png`, with a manifest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from defectbench.datasets.picture import Picture, pixel_digest
+from defectbench.runtime.errors import UserError
+from defectbench.runtime.files import atomic, read_json, write_json
+from defectbench.runtime.naming import file_name
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Files:
+    image_path: Path
+    mask_path: Path
+
+    def image(self) -> np.ndarray:
+        with Image.open(self.image_path) as image:
+            return np.asarray(image.convert("RGB"))
+
+    def mask(self) -> np.ndarray:
+        with Image.open(self.mask_path) as mask:
+            return np.asarray(mask) > 0
+
+
+def save_png(pixels: np.ndarray, path: Path) -> None:
+    """Masks as 0 and 255, and grey images with one channel."""
+    if pixels.dtype == bool:
+        pixels = pixels * np.uint8(255)
+    elif pixels.ndim == 3 and (pixels[..., 0] == pixels[..., 1]).all() and (pixels[..., 0] == pixels[..., 2]).all():
+        pixels = pixels[..., 0]
+    with atomic(path) as temporary:
+        Image.fromarray(pixels).save(temporary, compress_level=2)
+
+
+def write_sample(root: Path, category: str, defect_type: str, index: int, image: np.ndarray, mask: np.ndarray) -> Entry:
+    folder = f"{file_name(category)}/{file_name(defect_type)}"
+    paths = {"image": f"{folder}/image/{index}.png", "mask": f"{folder}/mask/{index}.png"}
+    save_png(image, root / paths["image"])
+    save_png(mask, root / paths["mask"])
+    digest = pixel_digest(image) + pixel_digest(mask)
+    return {
+        "category": category,
+        "type": defect_type,
+        "index": index,
+        **paths,
+        "digest": digest,
+        "size": list(mask.shape),
+    }
+
+
+def write_manifest(root: Path, samples: list[Entry], **about: Any) -> None:
+    write_json(root / MANIFEST, {"format_version": FORMAT_VERSION, **about, "samples": samples})
+
+
+def read_manifest(root: Path) -> dict[str, Any]:
+    manifest = read_json(root / MANIFEST)
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{root} was written by a newer defectbench. Upgrade to read it.")
+    return manifest
+
+
+def as_picture(root: Path, entry: Entry) -> Picture:
+    files = _Files(root / entry["image"], root / entry["mask"])
+    return Picture(entry["image"], entry["type"], entry["digest"], tuple(entry["size"]), files)
+
+
+def read_sets(roots: list[Path]) -> list[tuple[Entry, Picture]]:
+    return [(entry, as_picture(root, entry)) for root in roots for entry in read_manifest(root)["samples"]]

@@ -1,0 +1,27 @@
+"""Where each pretrained network comes from."""
+
+from dataclasses import dataclass
+
+from defectbench.networks.hub import Weights
+
+
+@dataclass(frozen=True)
+class NetworkSources:
+    """A hub id or a folder for each network."""
+
+    resnet18: str = "timm/resnet18.a1_in1k"
+    resnet34: str = "timm/resnet34.a1_in1k"
+    vgg16: str = "timm/vgg16.tv_in1k"
+    dinov2: str = "facebook/dinov2-small"
+    clip: str = "openai/clip-vit-base-patch32"
+    controlnet: str = "lllyasviel/control_v11p_sd15_canny"
+    inception_v3: str = "timm/inception_v3.tv_in1k"
+    inception: str = ""
+    """A folder that holds clean-fid's `inception-2015-12-05.pt`; empty downloads it."""
+
+    def weights(self, name: str) -> Weights:
+        if name == "inception":
+            from defectbench.networks.inception import InceptionWeights
+
+            return InceptionWeights(self.inception, "networks.inception")
+        return Weights(getattr(self, name), f"networks.{name}")

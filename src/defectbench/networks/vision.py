@@ -1,0 +1,94 @@
+"""Pretrained image networks. Each comes frozen, on the device."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+import torchvision
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from defectbench.runtime.compute import freeze
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+
+
+def standardise(images: Tensor, statistics: tuple[tuple[float, ...], ...] = IMAGENET) -> Tensor:
+    """From [-1, 1] to the range that a network was trained on."""
+    mean, std = (images.new_tensor(values)[:, None, None] for values in statistics)
+    return (images / 2 + 0.5 - mean) / std
+
+
+def rescale(images: Tensor, size: int) -> Tensor:
+    return F.interpolate(images, (size, size), mode="bilinear", antialias=True)
+
+
+def _state(folder: Path) -> dict[str, Tensor]:
+    if files := sorted(folder.glob("*.safetensors")):
+        return load_file(files[0])
+    return torch.load(min([*folder.glob("*.bin"), *folder.glob("*.pt")]), map_location="cpu", weights_only=True)
+
+
+def resnet(name: str, folder: Path) -> Any:
+    """torchvision's `resnet18` or `resnet34`. timm's checkpoints have the same keys."""
+    network = torchvision.models.get_model(name)
+    network.load_state_dict(_state(folder))
+    return freeze(network)
+
+
+def resnet_stages(network: Any, images: Tensor, count: int) -> list[Tensor]:
+    """The stem's output (stride 2) and that of the first `count` stages (strides 4, 8, ...)."""
+    maps = [network.relu(network.bn1(network.conv1(standardise(images))))]
+    features = network.maxpool(maps[0])
+    for stage in (network.layer1, network.layer2, network.layer3, network.layer4)[:count]:
+        features = stage(features)
+        maps.append(features)
+    return maps
+
+
+def inception_v3(folder: Path) -> Any:
+    network = torchvision.models.inception_v3(aux_logits=False, transform_input=False, init_weights=False)
+    network.load_state_dict({k: v for k, v in _state(folder).items() if not k.startswith("AuxLogits")})
+    return freeze(network)
+
+
+def clean_inception(folder: Path) -> nn.Module:
+    """Takes 299 px images as floats in 0..255, and returns 2048 features."""
+    from cleanfid.inception_torchscript import InceptionV3W
+
+    return freeze(InceptionV3W(str(folder), download=False, resize_inside=False))
+
+
+def lpips_vgg(folder: Path) -> Any:
+    """The `lpips` package's VGG metric, its trunk filled from `folder`."""
+    import lpips
+
+    with warnings.catch_warnings(action="ignore"), torch.device("meta"):
+        # Built without storage: the package would otherwise initialise VGG's 120 M unused classifier weights.
+        metric = lpips.LPIPS(net="vgg", pretrained=False, pnet_rand=True, verbose=False)
+    metric.scaling_layer = lpips.ScalingLayer()
+    trunk = _state(folder)
+    metric.net.load_state_dict(
+        {k: trunk["features." + k.split(".", 1)[1]] for k in metric.net.state_dict()}, assign=True
+    )
+    heads = torch.load(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth", map_location="cpu", weights_only=True)
+    metric.load_state_dict(heads, strict=False, assign=True)
+    return freeze(metric)
+
+
+def dinov2(folder: Path) -> Any:
+    from transformers import Dinov2Model
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    return freeze(Dinov2Model.from_pretrained(folder))
+
+
+def clip(folder: Path) -> tuple[Any, Any]:
+    """The model and its tokenizer."""
+    from transformers import CLIPModel, CLIPTokenizer
+
+    return freeze(CLIPModel.from_pretrained(folder).float()), CLIPTokenizer.from_pretrained(folder)

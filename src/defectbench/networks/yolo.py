@@ -1,0 +1,52 @@
+"""YOLO's weights, fetched here so that ultralytics itself never downloads."""
+
+import importlib.util
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+
+from defectbench.networks.hub import Weights
+from defectbench.runtime.errors import UserError
+from defectbench.runtime.hashing import file_digest
+
+RELEASES = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
+
+
+@dataclass(frozen=True)
+class YoloFile(Weights):
+    """A `.pt` or `.yaml` file: the user's own, or official weights by name."""
+
+    def on_disk(self) -> Path | None:
+        places = Path(self.source).expanduser(), pooch.os_cache("defectbench") / self.source
+        return next((path.resolve() for path in places if path.is_file()), None)
+
+    def fetch(self) -> Path:
+        if path := self.on_disk():
+            return path
+        cause = "there is no such file"
+        if re.fullmatch(r"yolo[\w-]+\.pt", self.source):
+            try:
+                return Path(
+                    pooch.retrieve(f"{RELEASES}/{self.source}", None, self.source, pooch.os_cache("defectbench"))
+                )
+            except OSError as error:
+                cause = f"the download failed ({type(error).__name__})"
+        raise UserError(
+            f"Cannot get the model '{self.source}': {cause}. Name a local file, an architecture such as "
+            f"yolo11n.yaml, or resnet18 with --set {self.setting}=..."
+        )
+
+    def revision(self) -> str:
+        return file_digest(self.fetch())
+
+
+def yolo_weights(model: str) -> dict[str, Weights]:
+    """Nothing for our own architectures and those that ship with ultralytics."""
+    spec = importlib.util.find_spec("ultralytics")
+    assert spec is not None and spec.origin is not None
+    shipped = {path.name for path in Path(spec.origin).parent.glob("cfg/models/*/*.yaml")}
+    if model in ("resnet18", "resnet18-seg") or re.sub(r"(?<=\d)[nsmlx]", "", model, count=1) in shipped:
+        return {}
+    return {"model": YoloFile(model, "detector.model")}
