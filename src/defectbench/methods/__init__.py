@@ -1,0 +1,1 @@
+"""Defect generators and what they share."""

@@ -1,0 +1,1 @@
+"""Ali-AUG: a defect in one U-Net call."""

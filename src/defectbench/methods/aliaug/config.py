@@ -1,0 +1,59 @@
+"""Ali-AUG's settings. The defaults are those of the paper's Table 17."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from defectbench.methods.contract import MethodConfig
+from defectbench.methods.window import WindowConfig
+from defectbench.runtime.settings import Count, Positive, Share, Weight, Whole
+
+
+@dataclass(frozen=True)
+class AliAugConfig(MethodConfig):
+    backbone: str = "stabilityai/sd-turbo"
+    samples_per_batch: Count = 4
+    prompt: str = "add {type}"
+    window: WindowConfig = WindowConfig(size=512, largest_size=512, least_side=256, whole_frame=True)
+    timestep: Whole = 999
+    unet_rank: Count = 8
+    vae_rank: Count = 4
+    latent_image: bool = True
+    """Add the image's latent to the mask's. Off, the image reaches the result by the skips alone."""
+
+    paired: bool = True
+    eraser: Literal["telea", "aligned"] = "telea"
+    """What fills a reference's defect to make its input: Telea's inpainting, or a normal image in the same pose."""
+    dropout: Share = 0.25
+    steps: Count = 10000
+    batch: Count = 1
+    rate: Positive = 5e-4
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    decay: bool = False
+    joint_step: bool = False
+    """One generator update on all losses, in place of pix2pix-turbo's two."""
+    checkpointing: bool = True
+
+    l2_weight: Weight = 10.0
+    mask_weight: Weight = 0.0
+    """Extra weight of the L2 loss inside the mask."""
+    lpips_weight: Weight = 10.0
+    lpips_stages: Count = 5
+    """Of VGG's five. On a small crop the last two see a few cells and take most of the time."""
+    adversarial_weight: Weight = 2.5
+    clip_weight: Weight = 5.0
+    encoder: Literal["clip", "resnet18"] = "clip"
+    """The frozen encoder under the discriminator's heads."""
+    loss_size: Whole = 0
+    """LPIPS and the discriminator see a central crop of this side. 0 is the whole canvas."""
+
+    mask_only: bool = False
+    """Generate from the mask and the prompt, without the normal image."""
+
+    sampling_only: ClassVar[tuple[str, ...]] = ("mask_only",)
+
+    def networks(self) -> tuple[str, ...]:
+        wanted = [("vgg16", self.lpips_weight), (self.encoder, self.adversarial_weight), ("clip", self.clip_weight)]
+        return tuple(sorted({name for name, weight in wanted if weight}))
+
+    def prompt_for(self, defect_type: str) -> str:
+        return self.prompt.replace("{type}", defect_type.replace("_", " "))

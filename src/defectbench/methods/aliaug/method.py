@@ -1,0 +1,49 @@
+"""Ali-AUG from end to end."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from defectbench.methods.aliaug.config import AliAugConfig
+from defectbench.methods.aliaug.generator import Generator
+from defectbench.methods.aliaug.trainer import Trainer
+from defectbench.methods.backbones.adapters import load_trained, save_trained
+from defectbench.methods.backbones.backbone import Backbone
+from defectbench.methods.contract import Draw, Method, Synthetic
+from defectbench.methods.painting import paint
+from defectbench.methods.placement.place import place
+from defectbench.methods.window import Window
+from defectbench.runtime.compute import normal_each
+
+ADAPTER = "adapter.safetensors"
+
+
+class AliAug(Method):
+    Config = AliAugConfig
+    config: AliAugConfig
+
+    def fit(self, folder: Path) -> None:
+        self.generator = Generator(Backbone.load(self.weights["backbone"]), self.config, self.seed)
+        Trainer(self.generator, self.support, self.weights, self.seed).run(folder)
+        save_trained(self.generator, folder / ADAPTER)
+
+    def load(self, folder: Path) -> None:
+        self.generator = Generator(Backbone.load(self.weights["backbone"]), self.config, self.seed)
+        load_trained(self.generator, folder / ADAPTER)
+
+    @torch.no_grad()
+    def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
+        backbone = self.generator.backbone
+        masks = [place(self.support, draw).mask for draw in draws]
+        text = backbone.embed([self.config.prompt_for(draw.defect_type) for draw in draws])
+
+        def painter(group: list[int], _: list[Window], normals: Tensor, holes: Tensor) -> Tensor:
+            side = normals.shape[2] // backbone.factor
+            noise = normal_each((2, backbone.channels, side, side), [draws[i].rng("noise") for i in group])
+            keep = normals.new_full((len(group), 1, 1, 1), float(not self.config.mask_only))
+            return self.generator(normals, holes, text[group], keep, noise)
+
+        images = paint(draws, masks, self.config.window, painter)
+        return [Synthetic(image, mask) for image, mask in zip(images, masks, strict=True)]

@@ -1,0 +1,54 @@
+"""Training pairs: an image without the defect, and the reference with it."""
+
+import cv2
+import numpy as np
+
+from defectbench.datasets.geometry import centroid, dilate, middle, random_point, resize_image, similarity, warp_image
+from defectbench.datasets.picture import Picture, Support
+from defectbench.methods.aliaug.config import AliAugConfig
+from defectbench.methods.patches import Patch
+from defectbench.methods.placement.foreground import is_texture
+from defectbench.methods.placement.pose import estimate_pose
+from defectbench.methods.window import blend, regions
+
+INPUTS_PER_DEFECT = 6
+UNPAIRED_INPUTS_PER_DEFECT = 24
+
+
+def training_pairs(support: Support, config: AliAugConfig, rng: np.random.Generator) -> list[tuple[str, Patch]]:
+    """(type, patch) with the patch's images being the input and the target."""
+    pairs = []
+    for reference in support.references:
+        mask = reference.mask()
+        for region in [mask] if config.window.whole_frame else regions(mask):
+            for _ in range(INPUTS_PER_DEFECT if config.paired else UNPAIRED_INPUTS_PER_DEFECT):
+                normal = support.normals[rng.integers(len(support.normals))]
+                if not config.paired:
+                    source = resize_image(normal.image(), *reference.size)
+                elif config.eraser == "telea":
+                    source = _inpainted(reference, region, rng)
+                else:
+                    source = _replaced(support, reference, region, normal, rng)
+                pairs.append((reference.label, Patch.cut([source, reference.image()], mask, region, config.window)))
+    return pairs
+
+
+def _inpainted(reference: Picture, region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A sound spot is inpainted too, or the model would learn to look for traces that real normals lack."""
+    decoy = np.roll(region, (random_point(np.ones_like(region), rng) - centroid(region)).astype(int), (1, 0))
+    hole = dilate(reference.mask() | decoy, max(2, max(reference.size) // 100))
+    return cv2.inpaint(reference.image(), hole.astype(np.uint8), 3, cv2.INPAINT_TELEA)
+
+
+def _replaced(
+    support: Support, reference: Picture, region: np.ndarray, normal: Picture, rng: np.random.Generator
+) -> np.ndarray:
+    if is_texture(support):
+        pose = similarity(middle(reference.size), middle(normal.size))
+    else:
+        pose = estimate_pose(reference, region, normal, rng)
+    sound = warp_image(normal.image(), cv2.invertAffineTransform(pose), reference.size).astype(np.float32)
+    ring = dilate(region, 8) & ~reference.mask()
+    if ring.any():
+        sound += np.median(reference.image()[ring] - sound[ring], axis=0)
+    return blend(reference.image(), sound, reference.mask())

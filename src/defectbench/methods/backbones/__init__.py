@@ -1,0 +1,1 @@
+"""Diffusion models in diffusers format, and the one that defectbench trains itself."""

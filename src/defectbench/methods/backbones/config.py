@@ -1,0 +1,15 @@
+"""Settings of the `mini` backbone."""
+
+from dataclasses import dataclass
+
+from defectbench.runtime.settings import Count
+
+MINI = "mini"
+
+
+@dataclass(frozen=True)
+class MiniConfig:
+    vae_steps: Count = 900
+    unet_steps: Count = 700
+    crops: Count = 2048
+    """Crops of normal images, cut once and then drawn from."""

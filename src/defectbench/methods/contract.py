@@ -1,0 +1,78 @@
+"""What the harness asks of a method, and what it gives it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from defectbench.datasets.picture import Picture, Support
+from defectbench.runtime.hashing import derive_seed
+from defectbench.runtime.settings import Count
+
+
+@dataclass(frozen=True)
+class MethodConfig:
+    """A method's settings. Each field of a subclass can be changed with `--set <method>.<field>=...`."""
+
+    backbone: str = ""
+    """`mini`, a hub id or a folder, which arrives as `weights["backbone"]`. Empty for none."""
+    per_type: bool = False
+    """Fit one model for each defect type, not one for the category."""
+    samples_per_batch: Count = 16
+
+    fits: ClassVar[bool] = True
+    sampling_only: ClassVar[tuple[str, ...]] = ()
+    """Fields that `fit` does not read. Runs that differ only in these share one fit."""
+
+    def networks(self) -> tuple[str, ...]:
+        """The pretrained networks needed, by their names in `NetworkSources`."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One sample to make. The harness draws it, the same for every method."""
+
+    defect_type: str
+    index: int
+    seed: int
+    normal: Picture
+    reference: Picture
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A stream of its own for each purpose, so that switching one part leaves the others' draws alone."""
+        return np.random.default_rng(derive_seed(self.seed, purpose))
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    image: np.ndarray
+    """(H, W, 3) uint8, at the size of the draw's normal image."""
+    mask: np.ndarray
+    """(H, W) bool, not empty."""
+    unclipped: np.ndarray | None = None
+    """The mask before it was cut to the object, if it was."""
+
+
+class Method:
+    """`fit` and `generate` run in different processes: all that passes between them is the folder."""
+
+    Config: ClassVar[type[MethodConfig]] = MethodConfig
+
+    def __init__(self, config: Any, support: Support, seed: int, weights: Mapping[str, Path]) -> None:
+        self.config = config
+        self.support = support
+        self.seed = seed
+        self.weights = weights
+
+    def fit(self, folder: Path) -> None:
+        """Learn from `self.support` and write to `folder`, which may hold an interrupted attempt."""
+
+    def load(self, folder: Path) -> None:
+        """Prepare to generate from what `fit` wrote."""
+
+    def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
+        """One result for each draw. All randomness must come from the draws."""
+        raise NotImplementedError

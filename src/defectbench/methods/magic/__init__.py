@@ -1,0 +1,1 @@
+"""MAGIC: fine-tuned inpainting with prompt perturbation, adaptive guidance and mask alignment."""

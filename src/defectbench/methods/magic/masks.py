@@ -1,0 +1,139 @@
+"""The mask generator: textual inversion on the reference masks, with its own perturbation."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from defectbench.datasets.geometry import bounds, components, middle, resize_mask, similarity
+from defectbench.datasets.picture import Support
+from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora
+from defectbench.methods.backbones.backbone import Backbone
+from defectbench.methods.magic.config import MagicConfig
+from defectbench.methods.magic.sampler import ddim
+from defectbench.methods.window import regions
+from defectbench.runtime.compute import device, mask_tensor, normal, normal_each
+from defectbench.runtime.errors import UserError
+from defectbench.runtime.training import cosine_rate, descend, make_optimizer, train
+
+REDRAWS = 20
+
+
+class MaskGenerator(nn.Module):
+    """Its trainable state is an embedding for each type, and the adapter if there is one."""
+
+    def __init__(self, backbone: Backbone, config: MagicConfig, types: list[str], seed: int) -> None:
+        super().__init__()
+        self.backbone, self.config, self.types, self.seed = backbone, config, types, seed
+        self.unet = backbone.unet
+        torch.manual_seed(seed)
+        if config.masks.adapter_rank:
+            add_lora(self.unet, config.masks.adapter_rank, ("conv_in", *ATTENTION, *CONVOLUTIONS))
+        tokenizer = backbone.tokenizer
+        word = tokenizer("crack", add_special_tokens=False).input_ids[0]
+        vectors = min(config.masks.vectors, tokenizer.model_max_length - 2)
+        ids = [tokenizer.bos_token_id, *[word] * vectors, tokenizer.eos_token_id]
+        self.ids = torch.tensor([ids + [tokenizer.pad_token_id] * (tokenizer.model_max_length - len(ids))])
+        start = backbone.text_encoder.get_input_embeddings().weight[word].detach()
+        self.embedding = nn.Parameter(start.repeat(len(types), vectors, 1))
+        # The inpainting U-Net makes a whole image when everything is masked.
+        everything = torch.ones(1, 1, config.masks.size, config.masks.size, device=device())
+        self.condition = backbone.condition(everything.expand(1, 3, -1, -1), everything)
+
+    def text(self, vectors: Tensor) -> Tensor:
+        """Hidden states of a prompt made of (B, vectors, width) learned tokens."""
+
+        def substitute(_module: nn.Module, _inputs: object, tokens: Tensor) -> Tensor:
+            return torch.cat([tokens[:, :1], vectors, tokens[:, 1 + vectors.shape[1] :]], 1)
+
+        with self.backbone.text_encoder.get_input_embeddings().register_forward_hook(substitute):
+            return self.backbone.text_encoder(self.ids.to(device()).expand(len(vectors), -1))[0]
+
+    def fit(self, support: Support, folder: Path) -> None:
+        config, settings = self.config, self.config.masks
+        examples = [
+            (self.types.index(reference.label), canvas)
+            for reference in support.references
+            for canvas in self._canvases(reference.mask())
+        ]
+        types = np.array([defect_type for defect_type, _ in examples])
+        latents = torch.cat([self.backbone.encode(mask_tensor([c]).expand(1, 3, -1, -1) * 2 - 1) for _, c in examples])
+        optimizer = make_optimizer(config.optimizer, self.parameters())
+        condition = self.condition.expand(settings.batch, -1, -1, -1)
+
+        def step(index: int, rng: np.random.Generator) -> dict[str, float]:
+            """MAGIC Eq. 5."""
+            picks = rng.integers(len(latents), size=settings.batch)
+            vectors = self.embedding[types[picks]]
+            perturbation = normal(vectors.shape, rng)
+            if config.mask_gpp_train:
+                vectors = vectors + config.mask_sigma * perturbation
+            loss = self.backbone.denoising_loss(latents[picks], condition, self.text(vectors), rng)
+            if settings.adapter_rank:
+                return {"loss": descend(optimizer, loss, cosine_rate(settings.rate, index, settings.steps))}
+            return {"loss": descend(optimizer, loss, settings.rate, clip=None)}
+
+        train("masks", settings.steps, step, {"generator": self, "optimizer": optimizer}, folder, self.seed)
+
+    def _canvases(self, mask: np.ndarray) -> list[np.ndarray]:
+        size = self.config.masks.size
+        if not self.config.masks.centred:
+            return [resize_mask(mask, size, size)]
+        return [_fill_canvas(region, size) for region in regions(mask)]
+
+    @torch.no_grad()
+    def sample(self, defect_type: str, rngs: Sequence[np.random.Generator]) -> list[np.ndarray]:
+        """One mask for each stream. An empty one is redrawn, as is one that fills a third of a border."""
+        masks: dict[int, np.ndarray] = {}
+        waiting = list(range(len(rngs)))
+        for attempt in range(REDRAWS):
+            for i, mask in zip(waiting, self._draw(defect_type, [rngs[i] for i in waiting]), strict=True):
+                spills = max(line.mean() for line in (mask[0], mask[-1], mask[:, 0], mask[:, -1])) > 1 / 3
+                if mask.any() and (not spills or attempt >= REDRAWS // 4):
+                    masks[i] = _without_specks(mask) if self.config.masks.centred else mask
+            if not (waiting := [i for i in waiting if i not in masks]):
+                return [masks[i] for i in range(len(rngs))]
+        raise UserError(
+            f"MAGIC's mask generator drew {REDRAWS} empty masks in a row for '{defect_type}'. "
+            "Raise magic.masks.steps or lower magic.masks.threshold."
+        )
+
+    def _draw(self, defect_type: str, rngs: Sequence[np.random.Generator]) -> np.ndarray:
+        config, settings = self.config, self.config.masks
+        noise = normal_each((self.backbone.channels, *self.condition.shape[2:]), rngs)
+        vectors = self.embedding[self.types.index(defect_type)].expand(len(rngs), -1, -1)
+        if config.mask_gpp_sample:
+            vectors = vectors + config.mask_sigma * normal_each(vectors.shape[1:], rngs)
+        condition = self.condition.expand(len(rngs), -1, -1, -1)
+        latents = ddim(
+            self.backbone,
+            noise,
+            condition,
+            self.text(vectors),
+            settings.sample_steps,
+            lambda _: float(settings.guidance),
+        )
+        return (self.backbone.decode(latents).mean(1) > settings.threshold).cpu().numpy()
+
+
+def _fill_canvas(region: np.ndarray, size: int) -> np.ndarray:
+    """The shape with its long axis level, filling four fifths of the canvas."""
+    x, y, w, h = bounds(region)
+    shape = region[y : y + h, x : x + w].astype(np.float32)
+    moments = cv2.moments(shape)
+    tilt = np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
+    fine = 4 * size
+    matrix = similarity(middle(shape.shape), middle((fine, fine)), -tilt, 0.6 * fine / max(w, h))
+    level = cv2.warpAffine(shape, matrix, (fine, fine)) >= 0.4
+    x, y, w, h = bounds(level)
+    matrix = similarity(middle((h, w)) + [x, y], middle((fine, fine)), scale=0.8 * fine / max(w, h, 1))
+    return resize_mask(cv2.warpAffine(level.astype(np.float32), matrix, (fine, fine)) >= 0.5, size, size)
+
+
+def _without_specks(mask: np.ndarray) -> np.ndarray:
+    parts = components(mask)
+    largest = max(part.sum() for part in parts)
+    return np.any([part for part in parts if part.sum() >= 0.15 * largest], axis=0)

@@ -1,0 +1,109 @@
+"""MAGIC from end to end: a mask, its place, and the defect painted into it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+
+from defectbench.datasets.geometry import centroid, middle, random_point, resize_mask, similarity, warp_image, warp_mask
+from defectbench.methods.backbones.adapters import load_trained, save_trained
+from defectbench.methods.backbones.backbone import Backbone
+from defectbench.methods.contract import Draw, Method, Synthetic
+from defectbench.methods.magic.cama import Matcher, best_overlay, centre_on
+from defectbench.methods.magic.config import MagicConfig
+from defectbench.methods.magic.masks import MaskGenerator
+from defectbench.methods.magic.sampler import inpaint
+from defectbench.methods.magic.texture import TextureTrainer, make_trainable
+from defectbench.methods.painting import paint
+from defectbench.methods.placement.foreground import foreground, is_texture
+from defectbench.methods.placement.place import place, reference_region
+from defectbench.methods.placement.pose import estimate_pose
+from defectbench.methods.window import Window
+from defectbench.networks.vision import dinov2
+
+TEXTURE, MASKS = "texture.safetensors", "masks.safetensors"
+
+
+class Magic(Method):
+    Config = MagicConfig
+    config: MagicConfig
+
+    def fit(self, folder: Path) -> None:
+        if self.config.placement == "magic":
+            self._fit_masks(folder)
+        backbone = Backbone.load(self.weights["backbone"])
+        TextureTrainer(backbone, self.config, self.support, self.seed).run(folder)
+        save_trained(backbone.unet, folder / TEXTURE)
+
+    def _fit_masks(self, folder: Path) -> None:
+        generator = self._mask_generator()
+        generator.fit(self.support, folder)
+        save_trained(generator, folder / MASKS)
+
+    def _mask_generator(self) -> MaskGenerator:
+        return MaskGenerator(Backbone.load(self.weights["backbone"]), self.config, self.support.types, self.seed)
+
+    def load(self, folder: Path) -> None:
+        self.backbone = Backbone.load(self.weights["backbone"])
+        make_trainable(self.backbone, self.config, self.seed)
+        load_trained(self.backbone.unet, folder / TEXTURE)
+        if self.config.placement == "magic":
+            self.masks = self._mask_generator()
+            load_trained(self.masks, folder / MASKS)
+            self.matcher = Matcher(dinov2(self.weights["dinov2"]), self.config.match_size)
+
+    def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
+        config = self.config
+        if config.placement == "shared":
+            masks = unclipped = [place(self.support, draw).mask for draw in draws]
+        else:
+            streams = [[draw.rng(f"mask {k}") for draw in draws] for k in range(config.candidates)]
+            shapes = zip(*(self.masks.sample(draws[0].defect_type, rngs) for rngs in streams), strict=True)
+            placed = [self._place(own, draw) for own, draw in zip(shapes, draws, strict=True)]
+            masks, unclipped = [mask for mask, _ in placed], [mask for _, mask in placed]
+        text = self.backbone.embed([config.prompt_for(draw.defect_type) for draw in draws])
+
+        def painter(group: list[int], _: list[Window], normals: Tensor, holes: Tensor) -> Tensor:
+            return inpaint(self.backbone, config, normals, holes, text[group], [draws[i].rng("texture") for i in group])
+
+        images = paint(draws, masks, config.window, painter)
+        return [Synthetic(*parts) for parts in zip(images, masks, unclipped, strict=True)]
+
+    def _place(self, shapes: Sequence[np.ndarray], draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+        """The mask in the normal's frame: cut to the foreground, and before that cut."""
+        config, size, rng = self.config, draw.normal.size, draw.rng("placement")
+        allowed, texture = foreground(self.support, draw.normal), is_texture(self.support)
+        cama = config.cama and not texture
+        turn = cama and config.turn
+        carry = similarity(middle(draw.reference.size), middle(size), scale=max(size) / max(draw.reference.size))
+        region = reference_region(draw)
+        if turn and warp_mask(region, pose := estimate_pose(draw.reference, region, draw.normal, rng), size).any():
+            carry = pose
+        template = warp_mask(region, carry, size)
+        if not template.any():
+            template = resize_mask(region, *size)
+
+        if config.masks.centred:
+            area = template.sum() * rng.uniform(0.8, 1.2)
+            sides = [max(4, round(len(shape) * np.sqrt(area / shape.sum()))) for shape in shapes]
+            shapes = [resize_mask(shape, side, side) for shape, side in zip(shapes, sides, strict=True)]
+        else:
+            shapes = [resize_mask(shape, *size) for shape in shapes]
+        shape, matrix = best_overlay(shapes, template) if turn else (shapes[0], centre_on(shapes[0], template))
+
+        if cama:
+            reference = warp_image(draw.reference.image(), carry, size)
+            matrix[:, 2] += self.matcher.shift(reference, template, draw.normal.image(), allowed, aligned=turn)
+        elif not config.masks.centred:
+            matrix = np.eye(2, 3)
+        elif texture:
+            matrix = similarity(centroid(shape), random_point(allowed, rng), rng.uniform(0, 360))
+
+        unclipped = warp_mask(shape, matrix, size)
+        if not cama and self.support.allowed is None:
+            allowed = np.ones(size, bool)
+        if (unclipped & allowed).any():
+            return unclipped & allowed, unclipped
+        moved = warp_mask(shape, similarity(random_point(shape, rng), random_point(allowed, rng)), size)
+        return moved & allowed, unclipped if unclipped.any() else moved

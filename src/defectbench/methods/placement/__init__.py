@@ -1,0 +1,1 @@
+"""Where on a normal image a defect goes."""

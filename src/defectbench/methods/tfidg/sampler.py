@@ -1,0 +1,148 @@
+"""The guided DDIM loop."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from defectbench.methods.backbones.backbone import Backbone
+from defectbench.methods.tfidg.attention import AttentionState, instrument
+from defectbench.methods.tfidg.config import TfidgConfig
+from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask
+from defectbench.methods.tfidg.geometry import distance_prior, fusion_mask
+from defectbench.runtime.compute import autocast, mask_tensor, normal_each, to_images
+
+
+class Sampler:
+    def __init__(self, backbone: Backbone, controlnet: Any, config: TfidgConfig) -> None:
+        self.backbone, self.controlnet, self.config = backbone, controlnet, config
+        self.attention = AttentionState()
+        self.features: list[Tensor] = []
+        instrument(backbone.unet, self.attention, self.features)
+
+    @torch.no_grad()
+    def sample(
+        self,
+        normals: Tensor,
+        references: Tensor,
+        masks: Tensor,
+        prompts: list[str],
+        rngs: Sequence[np.random.Generator],
+    ) -> Tensor:
+        """Windows (B, 3, S, S) with defects. Each reference already has its defect under the mask."""
+        config, backbone = self.config, self.backbone
+        self.prepare(normals, references, masks, prompts, rngs)
+        target = self.target
+        total = min(backbone.horizon - 1, round(config.steps / max(config.strength, 1e-3)))
+        steps = backbone.ddim_steps(total)[-config.steps :]
+        start = backbone.add_noise(self.collage, self.noise, steps[0][0])
+        latents = self.noise if config.strength == 1 else start
+
+        for index, (t, t_next) in enumerate(steps):
+            progress = index / len(steps)
+            early = progress < config.guided_share
+            guided = early and (progress < config.guided_share / 3 or index % 2 == 0) and config.step_size > 0
+            # Outside the mask, the normal image (Eq. 12); inside, its channel statistics in part.
+            background = backbone.add_noise(target.normal_latent, self.noise, t)
+            latents = torch.lerp(background, latents, target.blend)
+            latents = torch.lerp(latents, adain(latents, background), config.adain * target.blend)
+
+            self.look_at_branches(t, texture=config.shared_attention and not early)
+            prediction, push = self.guidance(latents, t, config.energy_weights() if guided else {})
+            if config.guidance != 1:
+                empty = self._predict(latents, t, self.empty)
+                prediction = empty + config.guidance * (prediction - empty)
+            clean, noise = backbone.estimates(prediction, latents, t)
+            # Eq. 3 with the sign that lowers the energy. As in the original, only the clean estimate moves.
+            signal, sigma = backbone.levels(t)
+            clean = clean - (sigma / signal).clamp(max=15) * config.step_size * push
+            latents = backbone.add_noise(clean, noise, t_next)
+        return backbone.decode(torch.lerp(target.normal_latent, latents, target.blend))
+
+    @torch.no_grad()
+    def prepare(
+        self,
+        normals: Tensor,
+        references: Tensor,
+        masks: Tensor,
+        prompts: list[str],
+        rngs: Sequence[np.random.Generator],
+    ) -> None:
+        config, backbone = self.config, self.backbone
+        normal, reference, cells = (backbone.encode(normals), backbone.encode(references), backbone.latent_mask(masks))
+        blend = fusion_mask(cells) if config.caf else cells
+        self.target = Target(
+            backbone.decode(normal), backbone.decode(reference), masks, normal, reference, cells, blend
+        )
+        pasted = torch.lerp(normals, references, masks)
+        self.collage = backbone.encode(pasted)
+        self.edges = None if self.controlnet is None else canny(pasted)
+        self.condition = backbone.condition(normals, masks)
+        self.text, self.empty = backbone.embed(prompts), backbone.embed([""]).expand(len(prompts), -1, -1)
+        self.noise = normal_each(normal.shape[1:], rngs)
+        self.attention.reference_mask = cells if config.reference_attention else None
+        self.attention.prior = distance_prior(cells) if config.esc else None
+        self.attention.gate = self.target.roi if config.sra else None
+
+    @torch.no_grad()
+    def look_at_branches(self, t: int, texture: bool) -> None:
+        """Run the reference, and in the texture steps the normal image, at this noise level and keep their keys."""
+        self.attention.memory.clear()
+        branches = {"normal": self.target.normal_latent} if texture else {}
+        for name, latent in {**branches, "reference": self.target.reference_latent}.items():
+            self.attention.record = name
+            whole = torch.cat([torch.zeros_like(self.target.cells), latent], 1)[:, : self.condition.shape[1]]
+            self.backbone.predict(self.backbone.add_noise(latent, self.noise, t), t, self.empty, whole)
+        self.attention.record = ""
+        self.reference_features = list(self.features)
+
+    def energy(self, latents: Tensor, t: int, weights: dict[str, float]) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The prompted prediction, each sample's weighted energy, and the adaptive mask."""
+        config = self.config
+        prediction = self._predict(latents, t, self.text)
+        clean, _ = self.backbone.estimates(prediction, latents, t)
+        focus = adaptive_mask(clean, self.target) if config.adaptive_mask else None
+        features = list(self.features), self.reference_features
+        estimate = Estimate(self.target, clean, *features, focus, self._decode, config.points, config.epsilon)
+        return (prediction, torch.stack([w * ENERGIES[name](estimate) for name, w in weights.items()]).sum(0), focus)
+
+    def guidance(self, latents: Tensor, t: int, weights: dict[str, float]) -> tuple[Tensor, Tensor]:
+        """The prompted prediction, and the energy's gradient at a root mean square of 1 in the generated cells."""
+        if not weights:
+            return self._predict(latents, t, self.text), torch.zeros_like(latents)
+        with torch.enable_grad():
+            latents = latents.detach().requires_grad_(True)
+            prediction, energy, focus = self.energy(latents, t, weights)
+            (slope,) = torch.autograd.grad(energy.sum(), latents)
+        where = self.target.blend if focus is None else self.target.blend * (0.3 + 0.7 * focus)
+        slope = slope * where
+        size = slope.square().mean(1, keepdim=True).sum((2, 3), keepdim=True) / where.sum((2, 3), keepdim=True)
+        return prediction.detach(), slope / size.sqrt().clamp(min=1e-12)
+
+    def _decode(self, latents: Tensor) -> Tensor:
+        if self.config.checkpointing:
+            return checkpoint(self.backbone.decode, latents, use_reentrant=False)
+        return self.backbone.decode(latents)
+
+    def _predict(self, latents: Tensor, t: int, text: Tensor) -> Tensor:
+        control = {}
+        if self.controlnet is not None:
+            with autocast():
+                down, middle = self.controlnet(latents, t, text, self.edges, return_dict=False)
+            control = {"down_block_additional_residuals": down, "mid_block_additional_residual": middle}
+        return self.backbone.predict(latents, t, text, self.condition, **control)
+
+
+def adain(latents: Tensor, style: Tensor) -> Tensor:
+    std, mean = torch.std_mean(latents, (2, 3), keepdim=True)
+    style_std, style_mean = torch.std_mean(style, (2, 3), keepdim=True)
+    return (latents - mean) / (std + 1e-6) * style_std + style_mean
+
+
+def canny(images: Tensor) -> Tensor:
+    """Edges as the ControlNet takes them: (B, 3, S, S) of 0 and 1."""
+    return mask_tensor([cv2.Canny(image, 100, 200) > 0 for image in to_images(images)]).expand(-1, 3, -1, -1)

@@ -1,0 +1,92 @@
+"""The window about a mask that a generator works on, and the way back into the frame."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from defectbench.datasets.geometry import bounds, dilate, resize_image, resize_mask
+from defectbench.runtime.settings import Count, Positive, Side
+
+FEATHER = 3
+"""No pixel further than this from the mask changes."""
+
+
+@dataclass(frozen=True)
+class WindowConfig:
+    size: Side = 64
+    """The canvas that the generator sees."""
+    largest_size: Side = 128
+    """A large defect gets a larger canvas, up to this, before it is scaled down."""
+    least_side: Count = 40
+    """The smallest window in the frame's pixels, which bounds the zoom."""
+    context: Positive = 1.4
+    """The window's side over the mask's longer side."""
+    whole_frame: bool = False
+    """Regenerate the whole frame and paste nothing back."""
+
+
+@dataclass(frozen=True)
+class Window:
+    top: int
+    left: int
+    height: int
+    width: int
+    size: int
+    whole_frame: bool = False
+
+    @classmethod
+    def around(cls, mask: np.ndarray, config: WindowConfig) -> "Window":
+        rows, columns = mask.shape
+        if config.whole_frame:
+            return cls(0, 0, rows, columns, config.size, whole_frame=True)
+        x, y, w, h = bounds(mask)
+        side = max(config.least_side, round(config.context * max(w, h)), max(w, h) + 2 * FEATHER)
+        height, width = min(side, rows), min(side, columns)
+        top = int(np.clip(y + (h - height) // 2, 0, rows - height))
+        left = int(np.clip(x + (w - width) // 2, 0, columns - width))
+        wanted = 32 * round(max(height, width) / 1.25 / 32)
+        return cls(top, left, height, width, max(config.size, min(wanted, config.largest_size)))
+
+    @property
+    def area(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+    def image(self, frame: np.ndarray) -> np.ndarray:
+        return resize_image(frame[self.area], self.size, self.size)
+
+    def mask(self, frame_mask: np.ndarray) -> np.ndarray:
+        return resize_mask(frame_mask[self.area], self.size, self.size)
+
+    def paste(self, normal: np.ndarray, mask: np.ndarray, canvas: np.ndarray) -> np.ndarray:
+        """The normal frame with the generated canvas in it, through the feathered mask."""
+        patch = resize_image(canvas, self.height, self.width).astype(np.float32)
+        under = normal[self.area]
+        if (under[..., 0] == under[..., 1]).all() and (under[..., 1] == under[..., 2]).all():
+            # A trace of colour in a grey image would give every synthetic defect away.
+            patch = patch.mean(2, keepdims=True).repeat(3, 2)
+        if self.whole_frame:
+            return patch.round().astype(np.uint8)
+        # An autoencoder shifts tones slightly. What it did about the mask shows by how much.
+        ring = dilate(mask[self.area], 4 * FEATHER) & ~dilate(mask[self.area], FEATHER)
+        if ring.any():
+            patch += np.median(under[ring] - patch[ring], axis=0)
+        frame = normal.copy()
+        frame[self.area] = blend(under, patch, mask[self.area])
+        return frame
+
+
+def blend(under: np.ndarray, over: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """`over` inside the mask, fading to `under` within FEATHER pixels of it."""
+    distance = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    alpha = np.clip(1 - distance / FEATHER, 0, 1)[..., None] ** 1.5
+    return np.clip(under + alpha * (over.astype(np.float32) - under), 0, 255).round().astype(np.uint8)
+
+
+def regions(mask: np.ndarray) -> list[np.ndarray]:
+    """A mask's separate defects. Far-apart specks in one window would shrink to nothing, so they are parted."""
+    if max(bounds(mask)[2:]) <= 256:
+        return [mask]
+    reach = max(33, max(mask.shape) // 20)
+    count, labels = cv2.connectedComponents(cv2.dilate(mask.astype(np.uint8), np.ones((reach, reach), np.uint8)))
+    return [mask & (labels == index) for index in range(1, count)]
