@@ -1,0 +1,1 @@
+"""YOLO, in a process of its own."""
