@@ -1,0 +1,1 @@
+"""From stored scores to tables, statistics, the report and MLflow."""

@@ -1,0 +1,63 @@
+"""The `defectbench` command. Commands import what they need as they run, so that help is instant."""
+
+import errno
+import sys
+from typing import Annotated
+
+import typer
+
+from defectbench.benchmark import names
+from defectbench.cli import data, results, running
+from defectbench.datasets.sources import SOURCES
+from defectbench.runtime.errors import UserError
+
+app = typer.Typer(
+    help="Do synthetic defects make an inspection model better than the few real ones alone?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+data_app = typer.Typer(help="Check and download datasets.", no_args_is_help=True)
+for command in (running.bench, running.generate, running.augment, results.leaderboard, results.report, results.ui):
+    app.command()(command)
+data_app.command()(data.check)
+data_app.command()(data.fetch)
+app.add_typer(data_app, name="data")
+
+
+@app.command("list")
+def list_names(
+    settings: Annotated[
+        str | None, typer.Option(metavar="PRESET", help="List every setting's value in a preset.")
+    ] = None,
+) -> None:
+    """List the methods, datasets, evaluators, presets and protocols."""
+    if settings:
+        from defectbench.benchmark.request import all_settings
+
+        for key, value in all_settings(settings.lower()):
+            print(f"{key}={value}")
+        return
+    datasets = {
+        "demo": "glass vials, rendered from a seed",
+        **{k: f"{s.title}, {s.licence}" for k, s in SOURCES.items()},
+    }
+    for title, entries in (
+        ("methods", names.METHODS | names.installed_methods()),
+        ("datasets", datasets),
+        ("evaluators", names.EVALUATORS),
+        ("presets", names.PRESETS),
+        ("protocols", names.PROTOCOLS),
+    ):
+        print(title, *(f"  {name:14}{text}" for name, text in entries.items()), sep="\n")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="defectbench")
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EDQUOT, errno.EEXIST):
+            raise
+        sys.exit(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}. Finished jobs are kept.")

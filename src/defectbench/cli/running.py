@@ -1,0 +1,124 @@
+"""The commands that train and generate."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from defectbench.cli import options as o
+
+
+def bench(
+    method: Annotated[
+        str, Option(help="magic, tfidg, aliaug, sham, all, FILE.py:Class or folder:DIR, separated by commas.")
+    ] = "all",
+    dataset: o.Dataset = "demo",
+    data: o.Data = None,
+    category: o.Category = "",
+    preset: o.Preset = None,
+    protocol: o.Protocol = "fewshot",
+    shots: o.Shots = "",
+    seeds: Annotated[int, Option(min=1, help="How many seeds. A verdict needs 3.")] = 1,
+    seed: o.Seed = 0,
+    settings: o.Set = None,
+    evaluators: Annotated[
+        str, Option(help="Of quality, classifier, segmenter, detector.", show_default="the protocol's")
+    ] = "",
+    ablations: Annotated[
+        bool, Option("--ablations", help="Also run the rows of each paper's ablation tables.")
+    ] = False,
+    out: o.Out = o.RUNS,
+    workers: o.Workers = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the jobs and what is cached, and stop.")] = False,
+) -> None:
+    """Compare methods with the controls real-only and cut-paste."""
+    from defectbench.benchmark import run
+    from defectbench.benchmark.results.display import grids
+    from defectbench.benchmark.session import failure_report
+    from defectbench.cli.terminal import print_table
+
+    selection = {"dataset": dataset, "data": data, "preset": preset, "protocol": protocol, "first_seed": seed}
+    extent = {"seeds": seeds, "evaluators": o.listed(evaluators.lower()), "ablations": ablations}
+    request = o.make_request(method, category, shots, settings, **selection, **extent, out=out, workers=workers)
+    if dry_run:
+        for title, runs in run.dry_run(request):
+            print(f"{'to run' if runs else 'cached'}  {title}")
+        return
+    results = run.bench(request)
+    for grid in grids(results.tables):
+        print_table(grid.title, grid.header, grid.rows, grid.notes)
+    print(f"\nleaderboard.csv, scores.csv and sheets/ are in {results.out}")
+    if results.errors:
+        raise failure_report(results.errors)
+
+
+def generate(
+    method: o.OneMethod,
+    to: o.To,
+    count: Annotated[
+        int | None, Option(min=1, help="Samples of each defect type.", show_default="the preset's")
+    ] = None,
+    dataset: o.Dataset = "demo",
+    data: o.Data = None,
+    category: o.Category = "",
+    preset: o.Preset = None,
+    protocol: o.Protocol = "fewshot",
+    shots: o.Shots = "",
+    seed: o.Seed = 0,
+    settings: o.Set = None,
+    out: o.Out = o.RUNS,
+    workers: o.Workers = None,
+) -> None:
+    """Write one method's synthetic set, made from the benchmark's support images."""
+    from defectbench.benchmark.generate import generate
+
+    selection = {"dataset": dataset, "data": data, "preset": preset, "protocol": protocol, "first_seed": seed}
+    request = o.make_request(method, category, shots, settings, **selection, out=out, workers=workers)
+    print(f"Wrote {generate(request, count, to)} images and masks to {to}")
+
+
+def augment(
+    path: Annotated[str, Argument(help="Your labelled images: MVTec-style or mask folders, COCO, YOLO or LabelMe.")],
+    method: o.OneMethod,
+    to: o.To,
+    count: Annotated[int, Option(min=1, help="Synthetic images of each defect type.")] = 50,
+    format: Annotated[str, Option(help="yolo, yolo-seg, coco or mvtec.")] = "yolo",
+    verify: Annotated[
+        bool, Option("--verify", help="Also test, by cross-validation, whether the samples help.")
+    ] = False,
+    folds: Annotated[int, Option(min=3, help="For --verify. Each one fits the method again.")] = 4,
+    category: o.Category = "",
+    preset: o.Preset = None,
+    seed: o.Seed = 0,
+    settings: o.Set = None,
+    out: o.Out = o.RUNS,
+    workers: o.Workers = None,
+) -> None:
+    """Turn your labelled images into a training set with synthetic defects."""
+    from defectbench.benchmark.augment import augment
+    from defectbench.benchmark.results.display import number
+    from defectbench.cli.terminal import print_table
+
+    request = o.make_request(
+        method, category, "", settings, dataset=path, preset=preset, first_seed=seed, out=out, workers=workers
+    )
+    made = augment(request, count, format.lower(), to, verify, folds)
+    print(
+        f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {made.validation} to validate."
+    )
+    print(f"{made.dropped} samples showed no defect and were dropped. Look at {to / '.preview/sheet.png'}")
+    if check := made.verification:
+        rows = [
+            [
+                name,
+                f"{sum(arm.pixel_ap) / len(arm.pixel_ap):.1f}",
+                f"{arm.false_alarms:.1f}",
+                f"{arm.defects_found:.1f}",
+            ]
+            for name, arm in check.arms.items()
+        ]
+        title = f"Cross-validation on {check.defects} real defects and {check.normals} held-out good images"
+        print_table(title, ["trained with", "pixel AP", "false alarms %", "defect images flagged %"], rows)
+        print(f"\nGain over cut-paste: {number(check.over_cut_paste, signed=True)} ({check.over_cut_paste.verdict})")
+        print(
+            f"Gain over real-only: {number(check.over_real_only, signed=True)} (95% interval)\nVerdict: {check.verdict}"
+        )
