@@ -60,13 +60,16 @@ CPU: Changes = {
         steps=400,
         batch=4,
         optimizer="muon",
-        rate=4e-3,
+        rate=6e-3,
         decay=True,
         joint_step=True,
         mask_weight=6,
-        lpips_weight=4,
+        latent_noise=1,
+        l2_weight=3,
+        lpips_weight=2,
+        texture_weight=4,
         lpips_stages=3,
-        adversarial_weight=0.1,
+        adversarial_weight=0.05,
         clip_weight=0,
         encoder="resnet18",
         loss_size=32,
@@ -74,7 +77,9 @@ CPU: Changes = {
     **_section("quality", network="dinov2", classifier="resnet34", lpips_size=96, most_per_type=16),
     **_section("classifier", size=192, frozen=True, steps_per_type=80, batch=16, rate=2e-3),
     **_section("segmenter", model="resnet18", crop=64, steps=300, batch=16, rate=5e-3),
-    **_section("detector", model="resnet18", size=160, steps=200, batch=8, optimizer="AdamW", rate=4e-3, mosaic=False),
+    **_section(
+        "detector", model="resnet18", size=128, steps=300, batch=8, optimizer="Muon", rate=8e-3, mosaic=False, turn=True
+    ),
 }
 
 QUICK: Changes = {
@@ -87,7 +92,7 @@ QUICK: Changes = {
     **_section("quality", size=112, lpips_size=64, most_per_type=12),
     **_section("classifier", size=128, steps_per_type=50),
     **_section("segmenter", size=128, crop=48, steps=150, batch=12),
-    **_section("detector", size=128, steps=80),
+    **_section("detector", steps=60, rate=1.2e-2),
 }
 
 FAST: Changes = {

@@ -46,6 +46,7 @@ class Request:
     ablations: bool = False
     out: Path = Path("runs")
     workers: int | None = None
+    executor: str = "local"
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,13 @@ class Setup:
 
 
 def resolve(request: Request, with_controls: bool) -> Setup:
+    if request.executor == "slurm" and request.preset is None:
+        raise UserError("Name a --preset with --executor slurm: this machine cannot tell what the nodes have.")
     preset = request.preset or ("quick" if request.dataset.lower() == "demo" else "fast" if gpu_count() else "cpu")
     for kind, chosen, known in (
         ("preset", [preset], names.PRESETS),
         ("protocol", [request.protocol], names.PROTOCOLS),
+        ("executor", [request.executor], ("local", "slurm")),
         ("evaluator", request.evaluators, names.EVALUATORS),
     ):
         for name in chosen:

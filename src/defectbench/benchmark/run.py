@@ -29,7 +29,7 @@ class Results:
     errors: dict[Stage, str]
 
 
-def _plan(request: Request, download: bool) -> tuple[str, Planner, list[Job], list[Stage]]:
+def plan(request: Request, download: bool) -> tuple[str, Planner, list[Job], list[Stage]]:
     setup = resolve(request, with_controls=True)
     dataset, cases = benchmark_cases(setup, download)
     planner = make_planner(setup, setup.evaluators, download)
@@ -39,13 +39,13 @@ def _plan(request: Request, download: bool) -> tuple[str, Planner, list[Job], li
 
 def dry_run(request: Request) -> list[tuple[str, bool]]:
     """Each job's title, and whether it would run. Nothing is downloaded."""
-    *_, goals = _plan(request, download=False)
+    *_, goals = plan(request, download=False)
     to_run = set(pending(goals))
     return [(stage.title, stage in to_run) for stage in in_order(goals)]
 
 
 def bench(request: Request) -> Results:
-    dataset, planner, jobs, goals = _plan(request, download=True)
+    dataset, planner, jobs, goals = plan(request, download=True)
     judge, out = planner.judge(), planner.setup.out
     errors = run_goals(planner.setup, goals)
     ours = set()

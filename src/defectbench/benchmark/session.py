@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from defectbench.benchmark.plan import Planner
 from defectbench.benchmark.request import Setup
 from defectbench.benchmark.scheduler import execute, local_workers, pending
+from defectbench.benchmark.slurm import slurm_workers
 from defectbench.benchmark.store import Stage
 from defectbench.benchmark.weights import all_weights, gather
 from defectbench.runtime.errors import UserError
@@ -26,7 +27,8 @@ def run_goals(setup: Setup, goals: Sequence[Stage]) -> dict[Stage, str]:
     if not stages:
         say("Every job is cached.")
         return {}
-    workers = local_workers(setup.request.workers)
+    count, slurm = setup.request.workers, setup.request.executor == "slurm"
+    workers = slurm_workers(count, setup.sections["slurm"], setup.out) if slurm else local_workers(count)
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(stage.kind for stage in stages).items())
     needed = disk_needed(stages, len(workers), setup.sections["run"].keep_models)
     say(

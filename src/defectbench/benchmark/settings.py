@@ -11,7 +11,7 @@ from defectbench.evaluators.config import ClassifierConfig, DetectorConfig, Qual
 from defectbench.methods.backbones.config import MiniConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.runtime.errors import UserError, unknown
-from defectbench.runtime.settings import Count
+from defectbench.runtime.settings import Count, Whole
 
 C = TypeVar("C")
 Level = Annotated[int, Field(ge=0, le=65535)]
@@ -37,9 +37,22 @@ class RunConfig:
     """Keep a fit of over a gigabyte once its samples are made."""
 
 
+@dataclass(frozen=True)
+class SlurmConfig:
+    """What each job asks of Slurm. An empty value leaves it to the cluster."""
+
+    partition: str = ""
+    account: str = ""
+    cpus: Count = 4
+    gpus: Whole = 1
+    memory_gb: Whole = 32
+    minutes: Count = 240
+
+
 SECTIONS: dict[str, type] = {
     "data": DataConfig,
     "run": RunConfig,
+    "slurm": SlurmConfig,
     "mini": MiniConfig,
     "networks": NetworkSources,
     "quality": QualityConfig,

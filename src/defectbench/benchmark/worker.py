@@ -80,7 +80,8 @@ def serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the scheduler decides what Ctrl-C does
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a method prints must not end up among the replies
-    with suppress(EOFError):
+    with suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(attempt(pickle.load(sys.stdin.buffer)), replies)
             replies.flush()
+    os._exit(0)

@@ -28,6 +28,7 @@ def bench(
     ] = False,
     out: o.Out = o.RUNS,
     workers: o.Workers = None,
+    executor: Annotated[str, Option(help="local or slurm.")] = "local",
     dry_run: Annotated[bool, Option("--dry-run", help="List the jobs and what is cached, and stop.")] = False,
 ) -> None:
     """Compare methods with the controls real-only and cut-paste."""
@@ -37,7 +38,12 @@ def bench(
     from defectbench.cli.terminal import print_table
 
     selection = {"dataset": dataset, "data": data, "preset": preset, "protocol": protocol, "first_seed": seed}
-    extent = {"seeds": seeds, "evaluators": o.listed(evaluators.lower()), "ablations": ablations}
+    extent = {
+        "seeds": seeds,
+        "evaluators": o.listed(evaluators.lower()),
+        "ablations": ablations,
+        "executor": executor.lower(),
+    }
     request = o.make_request(method, category, shots, settings, **selection, **extent, out=out, workers=workers)
     if dry_run:
         for title, runs in run.dry_run(request):
@@ -102,9 +108,7 @@ def augment(
         method, category, "", settings, dataset=path, preset=preset, first_seed=seed, out=out, workers=workers
     )
     made = augment(request, count, format.lower(), to, verify, folds)
-    print(
-        f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {made.validation} to validate."
-    )
+    print(f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {made.validation} to validate.")
     print(f"{made.dropped} samples showed no defect and were dropped. Look at {to / '.preview/sheet.png'}")
     if check := made.verification:
         rows = [

@@ -64,9 +64,11 @@ class DetectorConfig:
     size: Side = 640
     steps: Count = 6000
     batch: Count = 24
-    optimizer: Literal["SGD", "AdamW"] = "SGD"
+    optimizer: Literal["SGD", "AdamW", "Muon"] = "SGD"
     rate: Positive = 0.01
     mosaic: bool = True
+    turn: bool = False
+    """Augment by any rotation. Labels are then polygons, from which YOLO takes tight boxes after turning."""
     least_area: Count = 4
     """Smaller parts of a mask get no box, unless they are its largest."""
 

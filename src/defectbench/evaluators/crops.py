@@ -1,5 +1,6 @@
 """The one crop sampler and augmentation that every arm of the segmenter trains with."""
 
+import cv2
 import numpy as np
 from cachetools import LRUCache, cached
 
@@ -47,5 +48,7 @@ def crop(
         return warp_image(image, matrix, shape), warp_mask(mask, matrix, shape, mirror=True)
     matrix = similarity(centre, target, rng.uniform(0, 360), np.exp(rng.uniform(-0.15, 0.15)), rng.random() < 0.5)
     pixels = warp_image(image, matrix, shape) * rng.uniform(0.88, 1.12) + rng.uniform(-10, 10)
+    if rng.random() < 0.5:  # generators blur a little, which must not be what marks a defect
+        pixels = cv2.GaussianBlur(pixels, (0, 0), rng.uniform(0.3, 1.2))
     pixels += rng.standard_normal((side, side, 1), dtype=np.float32) * rng.uniform(0, 2)
     return np.clip(pixels, 0, 255).round().astype(np.uint8), warp_mask(mask, matrix, shape, mirror=True)

@@ -42,7 +42,7 @@ class Curve:
         # Each threshold's gain in overlap ramps in between two rates, and then holds up to the limit.
         start, end = self.negatives_above / self.negatives, self.negatives_at_or_above / self.negatives
         ramp = np.clip(np.minimum(end, PRO_LIMIT) - start, 0, None)
-        area = ramp**2 / (2 * np.maximum(end - start, 1e-300)) + np.clip(PRO_LIMIT - end, 0, None)
+        area = ramp**2 / (2 * np.maximum(end - start, 1e-30)) + np.clip(PRO_LIMIT - end, 0, None)
         return float((self.overlap * area).sum() / self.overlap.sum() / PRO_LIMIT)
 
 

@@ -13,7 +13,6 @@ from accelerate import Accelerator
 @cache
 def accelerator() -> Accelerator:
     """Weights stay in fp32. On a CUDA card that has bf16, forward passes use it."""
-    torch.set_flush_denormal(True)  # vanishing gradients otherwise slow a CPU several times
     cuda = torch.cuda.is_available()
     bf16 = cuda and torch.cuda.is_bf16_supported(including_emulation=False)
     return Accelerator(mixed_precision="bf16" if bf16 else "no", cpu=not cuda)

@@ -86,8 +86,6 @@ def _check(method: Method, draws: list[Draw], results: list[Synthetic]) -> None:
         raise UserError(f"{name} returned {len(results)} samples for {len(draws)} draws.")
     for d, result in zip(draws, results, strict=True):
         if result.image.shape != (*d.normal.size, 3) or result.image.dtype != np.uint8:
-            raise UserError(
-                f"{name} must return uint8 RGB images at the normal's size."
-            )
+            raise UserError(f"{name} must return uint8 RGB images at the normal's size.")
         if result.mask.shape != d.normal.size or result.mask.dtype != bool or not result.mask.any():
             raise UserError(f"{name} must return boolean masks at the normal's size, and none may be empty.")

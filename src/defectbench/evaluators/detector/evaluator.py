@@ -43,7 +43,7 @@ def export(pictures: Sequence[Picture], types: list[str], config: DetectorConfig
         Image.fromarray(image).save(root / "images" / split / f"{index:06}.png", compress_level=1)
         rows = []
         if picture.label != GOOD:
-            polygons = "seg" in Path(config.model).stem
+            polygons = (config.turn and split == "train") or "seg" in Path(config.model).stem
             rows = yolo_rows(picture.mask(), types.index(picture.label), polygons, config.least_area)
         (root / "labels" / split / f"{index:06}.txt").write_text("".join(row + "\n" for row in rows))
         written += len(rows)

@@ -11,13 +11,14 @@ import matplotlib
 import numpy as np
 import torch
 from ultralytics import settings
-from ultralytics.data.build import InfiniteDataLoader, seed_worker
+from ultralytics.data.build import InfiniteDataLoader, build_yolo_dataset, seed_worker
 from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.models.yolo.segment import SegmentationTrainer
 from ultralytics.utils import USER_CONFIG_DIR, torch_utils
 
 from defectbench.networks.vision import IMAGENET, resnet
 from defectbench.runtime.files import read_json, write_json
+from defectbench.runtime.muon import Muon
 from defectbench.runtime.processes import exit_with
 from defectbench.runtime.progress import current_job, track
 
@@ -25,7 +26,9 @@ EPOCHS = 10
 """ultralytics sets its rate by epoch. Ours are tenths of the steps, whatever the size of the arm."""
 METRICS = ("precision", "recall", "map50", "map50_95")
 INTEGRATIONS = ("sync", "mlflow", "clearml", "comet", "dvc", "raytune", "wandb", "tensorboard", "neptune", "hub")
-NO_AUGMENTATION = dict.fromkeys(("hsv_h", "hsv_s", "hsv_v", "translate", "scale", "fliplr", "flipud", "mosaic"), 0.0)
+NO_AUGMENTATION = dict.fromkeys(
+    ("hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud", "mosaic"), 0.0
+)
 
 
 def resnet_architecture(segments: bool) -> dict[str, Any]:
@@ -38,8 +41,8 @@ def resnet_architecture(segments: bool) -> dict[str, Any]:
             [0, 1, "Index", [256, 7]],
         ],
         "head": [
-            [2, 1, "Conv", [64, 1]],
-            [3, 1, "Conv", [64, 3, 2]],
+            [2, 1, "Conv", [96, 1]],
+            [3, 1, "Conv", [96, 3, 2]],
             [4, 1, "nn.Upsample", [None, 2, "nearest"]],
             [[5, 3], 1, "Concat", [1]],
             [6, 1, "Conv", [64, 1]],
@@ -63,9 +66,17 @@ def make_trainer(request: dict[str, Any]) -> Any:
             model = super().get_model(resnet_architecture(segments) if ours else cfg, weights, verbose)
             if ours:
                 trunk = resnet("resnet18", Path(request["pretrained"]["resnet18"]))
-                model.model[0].m.load_state_dict(torch.nn.Sequential(*list(trunk.children())[:7]).state_dict())
+                # Replaced whole: ultralytics changes the epsilon of every batch norm it builds, which ruins this one.
+                model.model[0].m = torch.nn.Sequential(*list(trunk.children())[:7])
                 model.model[0].register_forward_pre_hook(_standardise)
+                # Boxes start at about three cells, not fifteen, so that large defects go to the coarse levels.
+                for branch in model.model[-1].cv2:
+                    branch[-1].bias.data = -0.5 * torch.arange(len(branch[-1].bias) // 4).repeat(4).float()
             return model.to(memory_format=torch.channels_last)
+
+        def build_dataset(self, img_path: str, mode: str = "train", batch: int | None = None) -> Any:
+            # Test images are framed as training ones are. ultralytics would add a grey border to them.
+            return build_yolo_dataset(self.args, img_path, batch, self.data, mode=mode, rect=False)
 
         def get_dataloader(self, dataset_path: str, batch_size: int = 16, rank: int = 0, mode: str = "train") -> Any:
             if mode != "train":
@@ -85,6 +96,14 @@ def make_trainer(request: dict[str, Any]) -> Any:
                 num_workers=self.args.workers,
                 worker_init_fn=seed_worker,
             )
+
+        def build_optimizer(self, model: Any, name: str, lr: float, **others: Any) -> Any:
+            if name != "Muon":
+                return super().build_optimizer(model, name, lr, **others)
+            optimizer = Muon(model.parameters())
+            for group in optimizer.param_groups:
+                group["lr"] = lr
+            return optimizer
 
         def optimizer_step(self) -> None:
             if not torch.isfinite(self.loss):
@@ -124,14 +143,15 @@ def make_trainer(request: dict[str, Any]) -> Any:
         "warmup_epochs": 0.05 * epochs,
         "warmup_bias_lr": 0.0,
         "mosaic": float(request["mosaic"]),
+        "degrees": 180.0 * request["turn"],
         "close_mosaic": min(1, epochs - 1),
         "freeze": 1 if ours else None,
         "seed": request["seed"],
         "val": False,
         "plots": False,
     }
-    if ours:  # a short training cannot afford the colour and scale ranges meant for photographs
-        options |= {"flipud": 0.5, "scale": 0.15, "hsv_s": 0.2, "hsv_v": 0.15, "cls": 1.0}
+    if ours:  # tuned on bottle for a training of a few hundred steps
+        options |= {"flipud": 0.5, "scale": 0.35, "hsv_h": 0.05, "hsv_s": 0.5, "box": 10.0, "cls": 0.7, "iou": 0.5}
     return Trainer(overrides=options | ({} if request["augment"] else NO_AUGMENTATION))
 
 

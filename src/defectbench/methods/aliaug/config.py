@@ -20,6 +20,9 @@ class AliAugConfig(MethodConfig):
     latent_image: bool = True
     """Add the image's latent to the mask's. Off, the image reaches the result by the skips alone."""
 
+    latent_noise: Weight = 0.0
+    """Noise on the mask's latent, beyond its posterior's: something for the generator to make texture from."""
+
     paired: bool = True
     eraser: Literal["telea", "aligned"] = "telea"
     """What fills a reference's defect to make its input: Telea's inpainting, or a normal image in the same pose."""
@@ -39,6 +42,8 @@ class AliAugConfig(MethodConfig):
     lpips_weight: Weight = 10.0
     lpips_stages: Count = 5
     """Of VGG's five. On a small crop the last two see a few cells and take most of the time."""
+    texture_weight: Weight = 0.0
+    """Matches feature histograms inside the mask. A short training is over before a discriminator teaches texture."""
     adversarial_weight: Weight = 2.5
     clip_weight: Weight = 5.0
     encoder: Literal["clip", "resnet18"] = "clip"
@@ -52,7 +57,11 @@ class AliAugConfig(MethodConfig):
     sampling_only: ClassVar[tuple[str, ...]] = ("mask_only",)
 
     def networks(self) -> tuple[str, ...]:
-        wanted = [("vgg16", self.lpips_weight), (self.encoder, self.adversarial_weight), ("clip", self.clip_weight)]
+        wanted = [
+            ("vgg16", self.lpips_weight + self.texture_weight),
+            (self.encoder, self.adversarial_weight),
+            ("clip", self.clip_weight),
+        ]
         return tuple(sorted({name for name, weight in wanted if weight}))
 
     def prompt_for(self, defect_type: str) -> str:

@@ -48,6 +48,7 @@ class Generator(nn.Module):
             mask_latent, _ = self.encode((masks * 2 - 1).expand_as(images), noise[:, 1])
         image_latent = image_latent * keep
         latents = mask_latent + self.fuse(image_latent)  # F = F_M + ZeroConv(F_I)
+        latents = latents + self.config.latent_noise * noise[:, 1]
         # An inpainting U-Net has inputs for a mask and an image as well.
         extra = torch.cat([self.backbone.latent_mask(masks), image_latent * self.config.latent_image], 1)
         clean = self.denoise(latents, text, extra if self.backbone.inpaints else extra[:, :0])

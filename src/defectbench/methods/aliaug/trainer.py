@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 
 from defectbench.datasets.picture import Support
-from defectbench.methods.aliaug.critics import REAL, Discriminator, clip_distance, clip_encoder, lpips_distance, resnet_encoder
+from defectbench.methods.aliaug.critics import (
+    REAL,
+    Discriminator,
+    clip_distance,
+    clip_encoder,
+    perceptual_distances,
+    resnet_encoder,
+)
 from defectbench.methods.aliaug.generator import Generator
 from defectbench.methods.aliaug.pairs import training_pairs
 from defectbench.networks import vision
@@ -26,7 +33,7 @@ class Trainer:
         self.text = generator.backbone.embed(prompts)
         self.optimizer = make_optimizer(config.optimizer, generator.parameters())
         self.state: dict[str, Stateful] = {"generator": generator, "optimizer": self.optimizer}
-        if config.lpips_weight:
+        if "vgg16" in config.networks():
             self.lpips = vision.lpips_vgg(weights["vgg16"])
         if "clip" in config.networks():
             self.clip, tokenizer = vision.clip(weights["clip"])
@@ -76,9 +83,10 @@ class Trainer:
         weight = 1 + config.mask_weight * masks
         terms = {"l2": config.l2_weight * ((output - targets).square() * weight).mean() / weight.mean()}
         with autocast():
-            if config.lpips_weight:
-                distance = lpips_distance(self.lpips, self._crop(output), self._crop(targets), config.lpips_stages)
-                terms["lpips"] = config.lpips_weight * distance
+            if "vgg16" in config.networks():
+                crops = self._crop(output), self._crop(targets), self._crop(masks)
+                lpips, texture = perceptual_distances(self.lpips, *crops, config.lpips_stages)
+                terms |= {"lpips": config.lpips_weight * lpips, "texture": config.texture_weight * texture}
             if config.clip_weight:
                 terms["clip"] = config.clip_weight * clip_distance(self.clip, output, self.clip_text[types]).float()
         return terms

@@ -84,6 +84,9 @@ class Magic(Method):
         if not template.any():
             template = resize_mask(region, *size)
 
+        if turn and (template & allowed).any():  # the rest would be cut off in the end
+            template = template & allowed
+
         if config.masks.centred:
             area = template.sum() * rng.uniform(0.8, 1.2)
             sides = [max(4, round(len(shape) * np.sqrt(area / shape.sum()))) for shape in shapes]

@@ -19,7 +19,7 @@ class Silhouette:
 
     mask: np.ndarray
     contrast: np.ndarray
-    """Grey level less the fitted background, which takes uneven lighting out."""
+    """Grey level less the fitted background, and 0 off the object: neither lighting nor shadows count."""
     found: bool
     """False where nothing stands out from the border, as on a texture. The mask is then the whole frame."""
 
@@ -46,7 +46,7 @@ def silhouette(picture: Picture) -> Silhouette:
     strong = 0.75 * np.median(deviation[deviation > otsu]) if (deviation > otsu).any() else 0
     mask = _solid((deviation > max(otsu, strong, 4 * noise)) | edges)
     found = bool(0.02 < mask.mean() < 0.95)
-    return Silhouette(mask if found else np.ones_like(mask), residual.mean(2), found)
+    return Silhouette(mask if found else np.ones_like(mask), residual.mean(2) * (mask | (not found)), found)
 
 
 def is_texture(support: Support) -> bool:

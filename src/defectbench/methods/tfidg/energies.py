@@ -54,7 +54,8 @@ class Estimate:
 
     @cached_property
     def response(self) -> Tensor:
-        return F.adaptive_avg_pool2d(soft_response(self.image, self.target.normal), self.clean.shape[2])
+        response = soft_response(self.image, self.target.normal, self.target.reference, self.target.mask)
+        return F.adaptive_avg_pool2d(response, self.clean.shape[2])
 
     @cached_property
     def distance_error(self) -> Tensor:

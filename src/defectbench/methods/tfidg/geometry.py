@@ -42,10 +42,14 @@ def soft_distance(mask: Tensor, depth: int = 8) -> Tensor:
     return total / depth
 
 
-def soft_response(image: Tensor, normal: Tensor, slope: float = 10.0, threshold: float = 0.3) -> Tensor:
-    """Eqs. 18 and 19: a soft mask of where `image` departs from `normal`."""
-    difference = gaussian_blur((image - normal).abs().mean(1, keepdim=True), [5, 5], [1.0, 1.0])
-    peak = difference.detach().flatten(1).quantile(0.99, dim=1).clamp(min=0.1)[:, None, None, None]
+def soft_response(
+    image: Tensor, normal: Tensor, reference: Tensor, mask: Tensor, slope: float = 10.0, threshold: float = 0.3
+) -> Tensor:
+    """Eqs. 18 and 19: a soft mask of where `image` departs from `normal`, on the scale of the reference's defect."""
+    difference, wanted = (
+        gaussian_blur((x - normal).abs().mean(1, keepdim=True), [5, 5], [1.0, 1.0]) for x in (image, reference)
+    )
+    peak = (wanted * mask).amax((2, 3), keepdim=True).clamp(0.1, 0.5)
     return torch.sigmoid(slope * (difference / peak - threshold))
 
 
