@@ -1,0 +1,163 @@
+"""Interruptions, damage, neighbours and edits: none may change a score."""
+
+import errno
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from fakes import noise, save, scores, small
+
+import defectbench
+from defectbench.benchmark import sources
+
+METHODS = Path(__file__).parents[1] / "outside_methods.py"
+COMMAND = sys.executable, "-m", "defectbench"
+
+
+def grid(data, out, workers=0, method="sham"):
+    return ["bench", "--dataset", data, "--method", method, "--evaluators", "segmenter", *small(out, workers)]
+
+
+@pytest.fixture(scope="module")
+def serial(cli, vials, tmp_path_factory):
+    cli(*grid(vials, out := tmp_path_factory.mktemp("serial")))
+    return out
+
+
+def mlflow_runs(out):
+    from mlflow import MlflowClient
+
+    client = MlflowClient(f"sqlite:///{out}/mlflow.db")
+    return client.search_runs([client.get_experiment_by_name("defectbench").experiment_id])
+
+
+def start(arguments):
+    return subprocess.Popen(
+        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+
+def test_two_commands_with_workers_share_one_new_folder(serial, vials, tmp_path):
+    both = [start(grid(vials, tmp_path, workers)) for workers in (1, 2)]
+    said = [process.communicate()[0] for process in both]
+    assert [process.returncode for process in both] == [0, 0], said
+    worked = [
+        line.partition("] ")[2].rpartition(":")[0]
+        for text in said
+        for line in text.splitlines()
+        if line.startswith("[") and line.endswith(" s")
+    ]
+    assert len(worked) == len(set(worked)) == len(list(tmp_path.glob("store/*/*/stage.json")))
+    assert scores(tmp_path).equals(scores(serial)) and len(mlflow_runs(tmp_path)) == 3
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_run_goes_on_to_the_same_scores(how, serial, cli, vials, tmp_path, no_mlflow):
+    process = start(grid(vials, tmp_path, workers=1))
+    while process.poll() is None and not list(tmp_path.glob("store/generate/*/resume/0.json")):
+        time.sleep(0.005)
+    process.send_signal(how)
+    assert "Traceback" not in process.communicate()[0] and process.returncode
+    cli(*grid(vials, tmp_path))
+    assert scores(tmp_path).equals(scores(serial))
+
+
+def test_generation_resumes_at_the_next_batch(serial, cli, vials, tmp_path, no_mlflow, monkeypatch):
+    from defectbench.methods.controls import Sham
+
+    calls, original = [], Sham.generate
+
+    def generate(self, draws):
+        calls.append(draws[0].defect_type)
+        if len(calls) == 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return original(self, draws)
+
+    monkeypatch.setattr(Sham, "generate", generate)
+    assert "The disk is full" in cli(*grid(vials, tmp_path), ok=False).err
+    assert "sham" not in set(scores(tmp_path).method)
+    cli(*grid(vials, tmp_path))
+    assert calls == ["crack", "particle", "particle"] and scores(tmp_path).equals(scores(serial))
+
+
+@pytest.mark.parametrize(
+    "pattern", ["store/generate/*/vials/crack/image/0.png", "store/evaluate/*/scores.json", "store/*/*/stage.json"]
+)
+def test_a_damaged_cache_file_is_made_again(pattern, serial, cli, vials, tmp_path, no_mlflow):
+    out = shutil.copytree(serial, tmp_path / "out")
+    for path in out.glob(pattern):
+        path.write_bytes(path.read_bytes().replace(b"1", b"7") + b" ")
+    assert "damaged" in cli(*grid(vials, out)).err
+    assert scores(out).equals(scores(serial))
+
+
+def test_a_damaged_record_is_named(serial, cli, tmp_path):
+    out = shutil.copytree(serial, tmp_path / "out")
+    path = next(out.glob("records/*-segmenter.json"))
+    path.write_text(path.read_text().replace('"value": ', '"value": -', 1))
+    assert f"{path.name} is damaged" in cli("leaderboard", "--out", out, ok=False).err
+
+
+def test_a_failed_job_leaves_a_hole_and_stops_no_other(serial, cli, vials, tmp_path, no_mlflow):
+    out = shutil.copytree(serial, tmp_path / "out")
+    run = cli(*grid(vials, out, method=f"{METHODS}:Diverges,sham"), ok=False)
+    assert "the training loss is inf" in run.err and "failed" in run.out
+    assert scores(out).equals(scores(serial))
+    row = pd.read_csv(out / "leaderboard.csv").set_index("method").loc["diverges"]
+    assert pd.isna(row["rank"]) and "failed: segmenter on vials" in row.holes
+
+
+def test_an_unreachable_mlflow_loses_nothing_and_is_filled_in_later(serial, cli, vials, tmp_path, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+        assert "MLflow was not updated" in cli(*grid(vials, tmp_path / "out")).err
+    assert scores(tmp_path / "out").equals(scores(serial))
+    shutil.copy(serial / "mlflow.db", tmp_path)
+    import sqlite3
+
+    with sqlite3.connect(tmp_path / "mlflow.db") as connection:
+        connection.execute("UPDATE experiments SET name = 'other' WHERE name = 'defectbench'")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    cli(*grid(vials, tmp_path / "out"))
+    assert len(mlflow_runs(tmp_path)) == 3 and not (tmp_path / "out/mlflow.db").exists()
+
+
+def stage_keys(data, out):
+    from defectbench.benchmark.request import Request
+    from defectbench.benchmark.run import plan
+    from defectbench.benchmark.scheduler import in_order
+
+    goals = plan(Request(("magic", "tfidg"), str(data), preset="quick", out=out), download=False)[-1]
+    return {stage.title.partition(",")[0]: stage.key for stage in in_order(goals)}
+
+
+def changed(before, after):
+    return {title for title in before if before[title] != after[title]}
+
+
+def test_an_edit_reruns_exactly_the_stages_that_depend_on_it(vials, tmp_path, monkeypatch, pretrained):
+    data = shutil.copytree(vials, tmp_path / "vials")
+    package = shutil.copytree(Path(defectbench.__file__).parent, tmp_path / "defectbench")
+    monkeypatch.setattr(sources, "PACKAGE", package)
+    before, source = stage_keys(data, tmp_path / "out"), package / "methods/magic/cama.py"
+
+    source.write_text(source.read_text() + "\n# a comment\n")
+    assert not changed(before, stage_keys(data, tmp_path / "out"))
+    source.write_text(source.read_text() + "\nPATCH = 16\n")
+    edited = stage_keys(data, tmp_path / "out")
+    assert changed(before, edited) == {title for title in before if title.endswith(" magic")}
+
+    save(data / "test/good/000.png", noise(0, (64, 64)))
+    retested = stage_keys(data, tmp_path / "out")
+    assert changed(edited, retested) == {title for title in before if title.startswith(("segmenter", "detector"))}
+    save(data / "test/crack/000.png", noise(1, (64, 64)))
+    assert changed(retested, stage_keys(data, tmp_path / "out")) == set(before) - {"backbone vials"}

@@ -1,0 +1,96 @@
+"""Windows, placement and adapters."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from fakes import box, noise, rendered
+from hypothesis import given
+from hypothesis import strategies as st
+
+from defectbench.benchmark.stages.generate import draw
+from defectbench.datasets.geometry import apply, centroid, dilate, middle, similarity, warp_mask
+from defectbench.datasets.picture import Support, from_arrays
+from defectbench.methods.backbones.adapters import add_lora
+from defectbench.methods.placement.foreground import is_texture, silhouette
+from defectbench.methods.placement.place import place
+from defectbench.methods.placement.pose import estimate_pose
+from defectbench.methods.window import FEATHER, Window, WindowConfig, regions
+
+KEY = box((128, 128), 25, 56, 80, 14) | box((128, 128), 25, 42, 24, 42) | box((128, 128), 90, 70, 8, 12)
+
+
+def photo(shape, inside, outside):
+    pixels = (
+        np.where(shape, inside, outside)
+        + np.linspace(-8, 8, 128)
+        + np.random.default_rng(0).normal(0, 1.5, shape.shape)
+    )
+    return np.dstack([pixels.astype(np.uint8)] * 3)
+
+
+@given(st.integers(20, 400), st.integers(20, 400), st.floats(0, 1), st.floats(0, 1), st.integers(1, 200))
+def test_pasting_a_window_changes_the_mask_and_nothing_away_from_it(height, width, y, x, extent):
+    mask = box((height, width), int(y * (height - 1)), int(x * (width - 1)), extent, extent)
+    normal, window = noise(0, (height, width)), Window.around(mask, WindowConfig())
+    assert window.mask(mask).any() and mask[window.area].sum() == mask.sum()
+    result = window.paste(normal, mask, noise(1, (window.size, window.size)))
+    assert (result == normal)[~dilate(mask, FEATHER)].all() and (result != normal)[mask].any()
+
+
+def test_a_six_pixel_defect_survives_in_a_large_frame_even_beside_a_distant_one():
+    normal, speck = np.full((1200, 1920, 3), 200, np.uint8), box((1200, 1920), 700, 1500, 6, 6)
+    mask = max(regions(speck | box((1200, 1920), 100, 100, 4, 4)), key=np.sum)
+    window = Window.around(mask, WindowConfig())
+    canvas = np.where(window.mask(mask)[..., None], np.uint8(40), window.image(normal))
+    assert (mask == speck).all() and window.paste(normal, mask, canvas)[mask].mean() < 70
+
+
+@pytest.mark.parametrize("kind", ["dark", "bright", "transparent"])
+def test_the_foreground_is_found(kind):
+    outline = KEY & ~(cv2.erode(KEY.astype(np.uint8), None, iterations=2) > 0)
+    image = {"dark": photo(KEY, 50, 200), "bright": photo(KEY, 210, 30), "transparent": photo(outline, 150, 200)}[kind]
+    found = silhouette(from_arrays(kind, "good", image)).mask
+    assert (found & KEY).sum() / (found | KEY).sum() > 0.85
+
+
+def test_a_texture_is_told_from_an_object(support):
+    weave = photo(np.indices((128, 128)).sum(0) % 8 < 4, 90, 160)
+    for image in (weave, noise(0, (128, 128))):
+        assert is_texture(Support("cloth", (from_arrays("a", "good", image),), ()))
+    assert not is_texture(support)
+
+
+@given(st.integers(0, 359), st.integers(-8, 8), st.integers(-8, 8))
+def test_any_pose_is_recovered(degrees, dx, dy):
+    defect, motion = box((128, 128), 80, 60, 6, 6), similarity(middle(KEY.shape), middle(KEY.shape) + [dx, dy], degrees)
+    reference = from_arrays("r", "nick", photo(KEY, 50, 200), defect)
+    normal = from_arrays("n", "good", photo(warp_mask(KEY, motion, KEY.shape), 50, 200))
+    pose = estimate_pose(reference, defect, normal, np.random.default_rng(0))
+    assert np.linalg.norm(apply(pose, centroid(defect)) - apply(motion, centroid(defect))) < 2
+
+
+def test_a_cap_defect_lands_on_the_cap_of_other_vials(support):
+    caps = replace(support, references=(rendered(20, "cap_dent"), rendered(21, "cap_dent")))
+    for d in (draw(caps, 0, "cap_dent", index) for index in range(12)):
+        red, _, blue = d.normal.image()[place(caps, d).mask].T.astype(int)
+        assert np.mean(blue > red + 25) > 0.8
+
+
+@pytest.mark.parametrize("texture", [True, False])
+def test_an_allowed_region_is_never_left(support, texture):
+    region = box((96, 96), 2, 2, 14, 20)
+    fenced = replace(support, texture=texture, allowed=from_arrays("a", "allowed", noise(0, (96, 96)), region))
+    for index in range(8):
+        mask = place(fenced, draw(fenced, 0, "stain", index)).mask
+        assert mask.any() and not (mask & ~region).any()
+
+
+def test_a_folded_adapter_computes_what_peft_does():
+    network = torch.nn.ModuleDict({"conv": torch.nn.Conv2d(5, 7, 3, 2, 1)})
+    add_lora(network, 2, ("conv",), alpha=8)
+    layer, inputs = network["conv"], torch.randn(2, 5, 9, 9)
+    torch.nn.init.normal_(layer.lora_B["default"].weight)
+    torch.testing.assert_close(layer(inputs), type(layer).forward(layer, inputs), atol=1e-4, rtol=1e-4)

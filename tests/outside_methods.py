@@ -1,0 +1,54 @@
+"""Methods that tests load by file, most of them wrong on purpose."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from defectbench.datasets.render import DEFECT_TYPES, render
+from defectbench.methods.contract import Method, Synthetic
+from defectbench.methods.placement.place import place
+
+LOOKS = DEFECT_TYPES
+
+
+def rendered_look(seed, kind, variant=0):
+    image, mask = render(seed, kind, (96, 96), defect_scale=2, variant=variant)
+    return (image * 255).round().astype(np.uint8), mask
+
+
+class Renderer(Method):
+    """Knows the true distribution of defects."""
+
+    def generate(self, draws):
+        return [Synthetic(*rendered_look(int(Path(d.normal.name).stem), LOOKS[d.index % 4], d.seed)) for d in draws]
+
+
+class Copier(Method):
+    def generate(self, draws):
+        return [Synthetic(draw.reference.image(), draw.reference.mask()) for draw in draws]
+
+
+class Reluctant(Method):
+    def load(self, folder):
+        self.tries = Counter()
+
+    def generate(self, draws):
+        samples = []
+        for draw in draws:
+            image, mask = draw.normal.image().copy(), place(self.support, draw).mask
+            if self.tries[draw.index] == 2 * draw.index:
+                image[mask] = 0
+            self.tries[draw.index] += 1
+            samples.append(Synthetic(image, mask))
+        return samples
+
+
+class Diverges(Method):
+    def fit(self, folder):
+        import torch
+
+        from defectbench.runtime.training import adamw, descend
+
+        weight = torch.nn.Parameter(torch.ones(1))
+        descend(adamw([weight]), (weight / 0).sum(), 0.1)
