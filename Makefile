@@ -1,14 +1,20 @@
-METHOD ?= all
-DATASET ?= demo
-SEEDS ?= 1
-OUT ?= runs
+METHOD = all
+DATASET = demo
+DATA =
+CATEGORY =
+PRESET =
+SEEDS = 1
+OUT = runs
+ARGS =
 PYTHON ?= python3
 
 BIN := .venv/bin
 READY := .venv/.installed
 
 # Values reach the shell as environment variables, so that no character in a path or name is run.
-$(foreach name,METHOD DATASET DATA CATEGORY PRESET SEEDS OUT,$(eval export DB_$(name) := $$(value $(name))))
+NAMES := METHOD DATASET DATA CATEGORY PRESET SEEDS OUT
+unexport $(NAMES)
+$(foreach name,$(NAMES),$(eval export DB_$(name) := $$(value $(name))))
 
 .PHONY: bench test regress lint leaderboard report ui perf install
 

@@ -5,16 +5,24 @@ from pathlib import Path
 
 import numpy as np
 
-from defectbench.datasets.render import DEFECT_TYPES, render
+from defectbench.datasets.render import render
 from defectbench.methods.contract import Method, Synthetic
 from defectbench.methods.placement.place import place
 
-LOOKS = DEFECT_TYPES
+LOOKS = [
+    ("cap_dent", (1, 1, 1)),
+    ("particle", (0.3, 0.3, 0.3)),
+    ("particle", (2.6, 2.6, 2.6)),
+    ("stain", (1.3, 0.7, 1.1)),
+]
+"""A dent, a black speck, a glint and a pink stain."""
 
 
-def rendered_look(seed, kind, variant=0):
+def rendered_look(seed, look, variant=0):
+    kind, tint = look or (None, 1)
     image, mask = render(seed, kind, (96, 96), defect_scale=2, variant=variant)
-    return (image * 255).round().astype(np.uint8), mask
+    image[mask] *= tint
+    return (image.clip(0, 1) * 255).round().astype(np.uint8), mask
 
 
 class Renderer(Method):

@@ -56,7 +56,9 @@ def outs(folders):
 
 
 def test_merged_runs_are_ranked_by_paired_gain_with_verdicts(machines, cli):
-    board = pd.read_csv(io.StringIO(cli("leaderboard", *outs(machines), "--format", "csv").out)).astype(object).fillna("")
+    board = (
+        pd.read_csv(io.StringIO(cli("leaderboard", *outs(machines), "--format", "csv").out)).astype(object).fillna("")
+    )
     assert list(board.method) == ["good", f"'{ODD_NAME}", "cut-paste", "real-only", "bad"]
     assert list(board["rank"]) == [1, 2, 3, 3, 5] and list(board.gain_over_real_only) == [40, 2.5, 0, "", -35]
     assert list(board.verdict_over_real_only) == ["helps", "inconclusive", "inconclusive", "", "harms"]
@@ -94,6 +96,14 @@ def test_a_mean_says_what_it_covers_and_controls_join_each_table(tmp_path):
         ("good", 2),
         ("real-only", 2),
     ]
+
+
+def test_scores_of_an_edited_method_are_not_mixed_with_its_earlier_ones(tmp_path):
+    write(tmp_path, "good", 0, edition="old", samples="a", evaluator="segmenter")
+    write(tmp_path, "good", 1, edition="old", samples="b")
+    write(tmp_path, "good", 0, edition="new", samples="c")
+    board = api.leaderboard(tmp_path).set_index("method")
+    assert board.score.to_dict() == {"good@old": 90, "good@new": 87.5} and set(board.seeds) == {1}
 
 
 def test_markdown_keeps_names_as_text(machines, cli):

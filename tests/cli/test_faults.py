@@ -1,14 +1,18 @@
 """Interruptions, damage, neighbours and edits: none may change a score."""
 
 import errno
+import glob
+import multiprocessing
 import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -16,6 +20,8 @@ from fakes import noise, save, scores, small
 
 import defectbench
 from defectbench.benchmark import sources
+from defectbench.cli.app import main
+from defectbench.runtime import training
 
 METHODS = Path(__file__).parents[1] / "outside_methods.py"
 COMMAND = sys.executable, "-m", "defectbench"
@@ -67,6 +73,41 @@ def test_a_stopped_run_goes_on_to_the_same_scores(how, serial, cli, vials, tmp_p
     assert "Traceback" not in process.communicate()[0] and process.returncode
     cli(*grid(vials, tmp_path))
     assert scores(tmp_path).equals(scores(serial))
+
+
+def test_a_run_stopped_in_each_kind_of_stage_ends_with_the_scores_of_a_whole_one(cli, vials, tmp_path, no_mlflow):
+    def command(out):
+        steps = {"mini__vae_steps": 12, "magic__steps": 6, "segmenter__steps": 12, "magic__samples_per_batch": 1}
+        return ["bench", "--dataset", vials, "--method", "magic", "--evaluators", "segmenter", *small(out, **steps)]
+
+    # Forked from this process to spare the imports, and with a checkpoint after every step.
+    def child():
+        training.SECONDS_BETWEEN_CHECKPOINTS, training.time = 0, SimpleNamespace(monotonic=float)
+        main([str(part) for part in command(tmp_path / "cut")])
+
+    cli(*command(tmp_path / "whole"))
+    for pattern, how in (
+        ("backbone/*/resume/vae/*.pt", signal.SIGKILL),
+        ("fit/*/resume/texture/*.pt", signal.SIGINT),
+        ("generate/*/resume/1.json", signal.SIGKILL),
+        ("evaluate/*/*/resume/segmenter/*.pt", signal.SIGKILL),
+    ):
+        process = multiprocessing.get_context("fork").Process(target=child)
+        process.start()
+        while process.is_alive() and not glob.glob(pattern, root_dir=tmp_path / "cut/store"):  # noqa: PTH207
+            time.sleep(0.005)
+        os.kill(process.pid, how)
+        process.join()
+        assert process.exitcode
+    assert "resuming at step" in cli(*command(tmp_path / "cut")).err
+    assert scores(tmp_path / "cut").equals(scores(tmp_path / "whole"))
+
+
+def test_a_method_edited_during_a_run_is_not_cached_under_its_old_key(cli, vials, tmp_path, no_mlflow):
+    lines = "from defectbench.methods.controls import Method, Sham", "class Edits(Method):", " generate = Sham.generate"
+    (tmp_path / "edits.py").write_text("\n".join([*lines, " def fit(self, _): open(__file__, 'a').write('x = 1')\n"]))
+    run = cli(*grid(vials, tmp_path / "out", method=f"{tmp_path}/edits.py:Edits"), ok=False)
+    assert "edited during the run" in run.err
 
 
 def test_generation_resumes_at_the_next_batch(serial, cli, vials, tmp_path, no_mlflow, monkeypatch):
@@ -122,8 +163,6 @@ def test_an_unreachable_mlflow_loses_nothing_and_is_filled_in_later(serial, cli,
         assert "MLflow was not updated" in cli(*grid(vials, tmp_path / "out")).err
     assert scores(tmp_path / "out").equals(scores(serial))
     shutil.copy(serial / "mlflow.db", tmp_path)
-    import sqlite3
-
     with sqlite3.connect(tmp_path / "mlflow.db") as connection:
         connection.execute("UPDATE experiments SET name = 'other' WHERE name = 'defectbench'")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")

@@ -72,6 +72,15 @@ class Planner:
         code = self._source(*MODULES.values())
         return f"{self.setup.preset}-{digest(settings, networks, self.setup.sections['run'].count, code)[:6]}"
 
+    def edition(self, variant: Variant) -> str:
+        """Tells apart two methods of one name: their code, settings or weights differ."""
+        if variant.target is None:
+            return ""
+        mini = [self._source("defectbench.benchmark.stages.backbone"), self.setup.parameters("mini")]
+        revisions = self._weights(method_weights(self.setup, variant))[1]
+        code = self._source(variant.target.where)
+        return digest(code, asdict(variant.config), revisions, variant.config.backbone == MINI and mini)[:6]
+
     def job(self, case: Case, variant: Variant, trainings: tuple[str, ...] | None = None) -> Job:
         sets = self.sets(case, variant, self.setup.sections["run"].count)
         scorers = {name: self.evaluation(case, variant, sets, name, trainings) for name in self.setup.evaluators}
@@ -164,6 +173,9 @@ class Planner:
         return {name: f.path for name, f in found.items()}, {name: f.revision for name, f in found.items()}
 
     def _stage(self, kind: str, title: str, key: Any, arguments: dict[str, Any], needs: Sequence[Stage] = ()) -> Stage:
-        code = self._source(f"defectbench.benchmark.stages.{kind}")
-        full_key = digest(kind, key, code, versions(), [need.key for need in needs])
-        return Stage(kind, full_key, title, self.setup.out / "store" / kind / full_key, arguments, tuple(needs))
+        roots = [f"defectbench.benchmark.stages.{kind}"]
+        full_key = digest(kind, key, self._source(roots[0]), versions(), [need.key for need in needs])
+        roots += [arguments["recipe"].target.where] if "recipe" in arguments else []
+        roots += [arguments["module"]] if "module" in arguments else []
+        code = tuple((root, self._source(root)) for root in roots)
+        return Stage(kind, full_key, title, self.setup.out / "store" / kind / full_key, arguments, tuple(needs), code)

@@ -64,7 +64,7 @@ def in_order(goals: Iterable[Stage], skip: Callable[[Stage], bool] = lambda _: F
 
 
 def pending(goals: Iterable[Stage]) -> list[Stage]:
-    return in_order(goals, skip=lambda stage: stage.receipt() is not None)
+    return in_order(goals, skip=Stage.is_cached)
 
 
 def execute(stages: Sequence[Stage], workers: list[Worker], keep_models: bool = False) -> dict[Stage, str]:
@@ -117,4 +117,3 @@ def _drop_large_fits(finished: Stage, others: set[Stage]) -> None:
                 for path in fit.folder.glob("*"):
                     if path.is_file() and path.stat().st_size > LARGE_FIT_BYTES:
                         path.unlink()
-                        (fit.folder / "stage.json").unlink(missing_ok=True)

@@ -13,6 +13,8 @@ from typing import Any
 import psutil
 from filelock import FileLock
 
+from defectbench.benchmark.sources import source_digest
+from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import read_json, write_json
 from defectbench.runtime.hashing import digest, file_digest
 from defectbench.runtime.progress import current_job, say
@@ -29,18 +31,23 @@ class Stage:
     folder: Path = field(compare=False)
     arguments: dict[str, Any] = field(compare=False, repr=False)
     needs: tuple["Stage", ...] = field(compare=False, repr=False, default=())
+    code: tuple[tuple[str, str], ...] = field(compare=False, repr=False, default=())
+    """The modules in its key, with their digests."""
 
     def receipt(self) -> dict[str, Any] | None:
-        """The seconds, peak memory and files of the stage, if it finished and none of them has changed since."""
+        """The seconds, peak memory and file digests of the stage, if it has ever finished."""
         try:
             receipt = read_json(self.folder / RECEIPT)
-            body = {key: value for key, value in receipt.items() if key != "checksum"}
-            sound = receipt["checksum"] == digest(body)
-            return (
-                receipt if sound and all(file_digest(self.folder / n) == d for n, d in body["files"].items()) else None
-            )
-        except (OSError, ValueError, KeyError, AttributeError):
+            return receipt if receipt.pop("checksum") == digest(receipt) else None
+        except (OSError, ValueError, KeyError, AttributeError, TypeError):
             return None
+
+    def holds(self, name: str, expected: str) -> bool:
+        return (self.folder / name).is_file() and file_digest(self.folder / name) == expected
+
+    def is_cached(self) -> bool:
+        receipt = self.receipt()
+        return receipt is not None and all(self.holds(*entry) for entry in receipt["files"].items())
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -53,11 +60,14 @@ class Stage:
 def run_stage(stage: Stage) -> bool:
     """Do the work unless it is done, perhaps by another process while this one waited. True if this one did it."""
     with stage.lock():
-        if stage.receipt():
+        if stage.is_cached():
             return False
         if (stage.folder / RECEIPT).exists():
-            say(f"    {stage.title}: its cached files are damaged, so it runs again")
+            say(f"    {stage.title}: its cached files are damaged or gone, so it runs again")
             shutil.rmtree(stage.folder)
+        # A worker imports a module when it first needs it, which may be long after the key was made.
+        if any(source_digest(root) != expected for root, expected in stage.code):
+            raise UserError("Its source code was edited during the run. Run the command again.")
         stage.folder.mkdir(exist_ok=True)
         current_job.set(stage.title)
         work = importlib.import_module(f"defectbench.benchmark.stages.{stage.kind}").run

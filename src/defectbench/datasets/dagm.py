@@ -24,7 +24,9 @@ def _category(folder: Path) -> Category:
             category.problems.append(f"{subset.title()}/Label/Labels.txt is missing")
             continue
         present = {fold(path.name): path for path in files(images)}
-        for number, cells in read_rows(table):
+        if not (rows := read_rows(table)):
+            category.problems.append(f"{images.name}/Label/{table.name} is empty")
+        for number, cells in rows:
             if not any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):  # the first line, or a title
                 continue
             if len(cells) < 5 or cells[1] not in ("0", "1"):

@@ -18,11 +18,12 @@ from defectbench.benchmark.settings import flatten
 from defectbench.benchmark.stages.diagnose import SHEET
 from defectbench.benchmark.stages.generate import TIMING
 from defectbench.benchmark.stages.sheet import CELL, close_up, outlined, whole, write_sheet
-from defectbench.benchmark.store import RECEIPT, Stage
+from defectbench.benchmark.store import Stage
 from defectbench.benchmark.weights import evaluator_weights, method_weights
 from defectbench.datasets.geometry import resize_image, resize_mask
 from defectbench.datasets.synthetic import read_sets, save_png
 from defectbench.runtime.files import atomic, read_json
+from defectbench.runtime.hashing import digest
 from defectbench.runtime.naming import file_name
 
 MISSES = 3
@@ -34,6 +35,7 @@ def job_records(job: Job, planner: Planner, dataset: str, judge: str, errors: di
     scenes = [picture.scene or picture.name for picture in test]
     where = dataset, case.data_id, case.support.category, job.variant.name, job.variant.config.backbone
     base = Record(*where, judge, setup.preset, setup.request.protocol, case.shots, case.seed, "")
+    base = replace(base, edition=planner.edition(job.variant), samples=digest([stage.key for stage in job.sets]))
     sheets = Path("sheets", file_name(dataset.partition(" (")[0]), file_name(base.category))
     stem = f"{file_name(base.method)}-seed{base.seed}-{base.run_id[:6]}"
 
@@ -42,7 +44,7 @@ def job_records(job: Job, planner: Planner, dataset: str, judge: str, errors: di
         if stage in errors:
             yield replace(record, error=next(errors[s] for s in in_order([stage]) if s in errors))
             continue
-        made = [s for s in in_order(job.sets) if (s.folder / RECEIPT).exists()] if name == DIAGNOSTICS else [stage]
+        made = in_order(job.sets) if name == DIAGNOSTICS else [stage]
         arrays = {path.parent.name: store_arrays(path, out) for path in sorted(stage.folder.glob("*/per_image.npz"))}
         pictures = {}
         if name == DIAGNOSTICS:
@@ -86,7 +88,9 @@ def _costs(stages: list[Stage], name: str) -> dict[str, float]:
     costs: dict[str, float] = {"peak_gb": 0.0}
     sampling, images = 0.0, 0
     for stage in stages:
-        receipt, key = (read_json(stage.folder / RECEIPT), f"seconds_{stage.kind if name == DIAGNOSTICS else name}")
+        if (receipt := stage.receipt()) is None:
+            continue
+        key = f"seconds_{stage.kind if name == DIAGNOSTICS else name}"
         costs[key] = costs.get(key, 0.0) + receipt["seconds"]
         costs["peak_gb"] = max(costs["peak_gb"], receipt["peak_bytes"] / 1e9)
         if stage.kind == "generate":
@@ -100,9 +104,10 @@ def _losses(stages: list[Stage]) -> dict[str, list[list[float]]]:
     for stage in stages:
         recipe = stage.arguments.get("recipe")
         owner = [stage.kind, *(recipe.support.types if recipe and recipe.config["per_type"] else [])]
-        for path in sorted(stage.folder.glob("**/losses/*.json")):
-            prefix = path.relative_to(stage.folder).parts[:-2] or owner
-            losses |= {"/".join([*prefix, path.stem, term]): curve for term, curve in read_json(path).items()}
+        for name, expected in (stage.receipt() or {"files": {}})["files"].items():
+            if (path := Path(name)).parent.name == "losses" and stage.holds(name, expected):
+                prefix = "/".join([*(path.parts[:-2] or owner), path.stem])
+                losses |= {f"{prefix}/{term}": curve for term, curve in read_json(stage.folder / path).items()}
     return losses
 
 

@@ -1,5 +1,6 @@
 """Groups runs into tables of those that may be compared, and ranks each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -130,8 +131,8 @@ def build_tables(records: list[Record], metric: str | None = None) -> list[Table
         comparable[r.dataset, r.preset, r.protocol, r.shots or 0, r.judge].append(r)
     tables = []
     for (dataset, preset, protocol, shots, judge), group in sorted(comparable.items()):
-        for edition in _editions(group):
-            for entries in _by_coverage(edition):
+        for copy in _copies(group):
+            for entries in _by_coverage(copy):
                 present = {key[0] for entry in entries for key in entry.keys}
                 chosen = metric or next((m for m in DEFAULT_METRICS if m in present), DEFAULT_METRICS[0])
                 rows = _ranked(entries, chosen)
@@ -139,11 +140,15 @@ def build_tables(records: list[Record], metric: str | None = None) -> list[Table
     return tables
 
 
+def _family(method: str) -> str:
+    return re.split(r"[\[@]", method)[0]
+
+
 def _parts(records: Iterable[Record]) -> tuple[Part, ...]:
     return tuple(sorted({(record.category, record.data_id) for record in records}))
 
 
-def _editions(records: list[Record]) -> list[list[Record]]:
+def _copies(records: list[Record]) -> list[list[Record]]:
     """Two copies of one category must not be averaged, so then each category and copy stands alone."""
     parts = _parts(records)
     if len(parts) == len(dict(parts)):
@@ -153,23 +158,27 @@ def _editions(records: list[Record]) -> list[list[Record]]:
 
 def _by_coverage(records: list[Record]) -> list[list[Entry]]:
     """One group for each set of categories that a method covers. Controls join any that they span."""
-    methods = defaultdict(list)
+    methods, editions = defaultdict(list), defaultdict(set)
     for record in records:
-        methods[record.method, record.backbone].append(record)
+        editions[record.method].add(record.edition)
+    for record in records:
+        mark = f"@{record.edition}" * (len(editions[record.method]) > 1)
+        methods[record.method + mark, record.backbone].append(record)
     groups = []
     for parts in sorted({_parts(own) for own in methods.values()}):
         groups.append(
             [
                 Entry(*name, parts, [r for r in own if (r.category, r.data_id) in parts])
                 for name, own in methods.items()
-                if _parts(own) == parts or (name[0] in (REAL_ONLY, CUT_PASTE) and set(parts) <= set(_parts(own)))
+                if _parts(own) == parts
+                or (_family(name[0]) in (REAL_ONLY, CUT_PASTE) and set(parts) <= set(_parts(own)))
             ]
         )
     return groups
 
 
 def _ranked(entries: list[Entry], metric: str) -> list[Row]:
-    real, pasted = (next((e for e in entries if e.method == name), None) for name in (REAL_ONLY, CUT_PASTE))
+    real, pasted = (next((e for e in entries if _family(e.method) == name), None) for name in (REAL_ONLY, CUT_PASTE))
     rows = [Row(e, None, e.score(metric), e.gain(real, metric), e.gain(pasted, metric)) for e in entries]
     paired = any(row.over_real for row in rows)
 

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,10 @@ class Record:
     seed: int
     evaluator: str
     error: str = ""
+    edition: str = ""
+    """Of the method's code, settings and weights."""
+    samples: str = ""
+    """Of the synthetic set that was scored."""
     scores: list[dict[str, Any]] = field(default_factory=list)
     arrays: dict[str, str] = field(default_factory=dict)
     """For each training, the file in `records/arrays` with what resampling needs of each test image."""
@@ -66,6 +71,11 @@ def store_arrays(source: Path, out: Path) -> str:
 
 
 def write_record(record: Record, out: Path) -> None:
+    """Other evaluators' scores of an earlier set of samples go, or one row would mix two sets."""
+    for path in (out / "records").glob(f"{record.run_id}-*.json"):
+        with suppress(UserError, FileNotFoundError):
+            if _read(path, out).samples != record.samples:
+                path.unlink()
     content = record.content()
     stored = {"format_version": FORMAT_VERSION, "checksum": digest(content), **content}
     write_json(out / "records" / f"{record.run_id}-{record.evaluator}.json", stored)

@@ -7,7 +7,7 @@ from typing import Any
 
 from defectbench.datasets.folders import files, fold, scene_of, subset_of
 from defectbench.datasets.masks import Shapes, rectangle
-from defectbench.datasets.records import Category, Region, Sample
+from defectbench.datasets.records import UNTYPED, Category, Region, Sample
 
 
 def is_coco(document: Any) -> bool:
@@ -27,7 +27,7 @@ def load(root: Path, documents: dict[Path, Any]) -> Category:
 
 
 def _add(category: Category, source: Path, document: Any, by_name: dict[str, list[Path]]) -> None:
-    names = {str(entry["id"]): str(entry["name"]) for entry in document["categories"]}
+    names = {str(entry["id"]): str(entry["name"] or UNTYPED) for entry in document["categories"]}
     annotations = defaultdict(list)
     for annotation in document["annotations"] or []:
         annotations[str(annotation["image_id"])].append(annotation)

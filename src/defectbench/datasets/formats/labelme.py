@@ -13,7 +13,7 @@ from PIL import Image
 
 from defectbench.datasets.folders import files, fold, subset_of
 from defectbench.datasets.masks import Shapes, rectangle
-from defectbench.datasets.records import Category, Region, Sample
+from defectbench.datasets.records import UNTYPED, Category, Region, Sample
 
 STROKE = 5.0
 """Half the width of a line and the radius of a point, as LabelMe itself draws them."""
@@ -74,7 +74,9 @@ def _regions(document: Any) -> tuple[Region, ...]:
     for shape in document["shapes"] or []:
         points, kind = np.array(shape["points"], float), shape.get("shape_type") or "polygon"
         bitmaps = ((int(points[0, 0]), int(points[0, 1]), shape["mask"]),) if kind == "mask" else ()
-        regions.append(Region(str(shape["label"]), _Drawing(Shapes(_outlines(kind, points), size=size), bitmaps)))
+        regions.append(
+            Region(str(shape["label"] or UNTYPED), _Drawing(Shapes(_outlines(kind, points), size=size), bitmaps))
+        )
     return tuple(regions)
 
 
