@@ -139,6 +139,19 @@ def test_a_damaged_cache_file_is_made_again(pattern, serial, cli, vials, tmp_pat
     assert scores(out).equals(scores(serial))
 
 
+def test_a_run_that_would_not_fit_on_the_disk_does_not_start(cli, vials, tmp_path):
+    assert "GB are free" in cli(*grid(vials, tmp_path), "--set", f"run.count={10**12}", ok=False).err
+    assert not list(tmp_path.glob("store/generate/*"))
+
+
+def test_a_large_fit_is_dropped_after_use_and_not_missed(cli, vials, tmp_path, monkeypatch, no_mlflow):
+    monkeypatch.setattr("defectbench.benchmark.scheduler.LARGE_FIT_BYTES", 1)
+    command = grid(vials, tmp_path, method=f"{METHODS.parents[1]}/examples/tinted_paste.py:TintedPaste")
+    cli(*command)
+    assert list(tmp_path.glob("store/fit/*/")) and not list(tmp_path.glob("store/fit/*/tints.json"))
+    assert "Every job is cached" in cli(*command).err
+
+
 def test_a_damaged_record_is_named(serial, cli, tmp_path):
     out = shutil.copytree(serial, tmp_path / "out")
     path = next(out.glob("records/*-segmenter.json"))

@@ -49,7 +49,15 @@ CPU: Changes = {
         match_size=112,
     ),
     **_section(
-        "tfidg", **_ON_MINI, controlnet=False, prompt="rough patch", steps=10, strength=0.2, guidance=1, points=128
+        "tfidg",
+        **_ON_MINI,
+        controlnet=False,
+        prompt="rough patch",
+        steps=10,
+        strength=0.25,
+        detail=1,
+        guidance=1,
+        points=128,
     ),
     **_section(
         "aliaug",
@@ -78,7 +86,7 @@ CPU: Changes = {
     **_section("classifier", size=192, frozen=True, steps_per_type=80, batch=16, rate=2e-3),
     **_section("segmenter", model="resnet18", crop=64, steps=300, batch=16, rate=5e-3),
     **_section(
-        "detector", model="resnet18", size=128, steps=300, batch=8, optimizer="Muon", rate=8e-3, mosaic=False, turn=True
+        "detector", model="resnet18", size=128, steps=400, batch=8, optimizer="Muon", rate=8e-3, mosaic=False, turn=True
     ),
 }
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
-from defectbench.benchmark.store import Stage
+from defectbench.benchmark.store import RECEIPT, Stage
 from defectbench.benchmark.worker import InProcess, Outcome, Subprocess
 from defectbench.runtime.processes import cores, worker_environment
 from defectbench.runtime.progress import duration, say
@@ -115,5 +115,5 @@ def _drop_large_fits(finished: Stage, others: set[Stage]) -> None:
         if fit.kind == "fit" and not any(fit in other.needs for other in others):
             with fit.lock():
                 for path in fit.folder.glob("*"):
-                    if path.is_file() and path.stat().st_size > LARGE_FIT_BYTES:
+                    if path.is_file() and path.name != RECEIPT and path.stat().st_size > LARGE_FIT_BYTES:
                         path.unlink()

@@ -4,6 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 
+from defectbench.benchmark.estimates import disk_needed, time_needed
 from defectbench.benchmark.plan import Planner
 from defectbench.benchmark.request import Setup
 from defectbench.benchmark.scheduler import execute, local_workers, pending
@@ -31,27 +32,12 @@ def run_goals(setup: Setup, goals: Sequence[Stage]) -> dict[Stage, str]:
     workers = slurm_workers(count, setup.sections["slurm"], setup.out) if slurm else local_workers(count)
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(stage.kind for stage in stages).items())
     needed = disk_needed(stages, len(workers), setup.sections["run"].keep_models)
-    say(
-        f"{len(stages)} jobs to run ({kinds}), {len(workers)} at a time. They need about {needed / 1e9:.1f} GB of disk."
-    )
+    say(f"{len(stages)} jobs to run ({kinds}), {len(workers)} at a time.")
+    say(f"They need {time_needed(stages, len(workers), setup.preset)}, and {max(0.1, needed / 1e9):.1f} GB of disk.")
     setup.out.mkdir(parents=True, exist_ok=True)
     if needed > (free := shutil.disk_usage(setup.out).free):
         raise UserError(f"Only {free / 1e9:.1f} GB are free for {setup.out}. Free some space or choose another --out.")
     return execute(stages, workers, setup.sections["run"].keep_models)
-
-
-def disk_needed(stages: Sequence[Stage], workers: int, keep_models: bool) -> float:
-    """Bytes: PNGs at half their raw size, and full fine-tunes with the two checkpoints that overlap."""
-    total, large = 0.0, []
-    for stage in stages:
-        recipe = stage.arguments.get("recipe")
-        if recipe and stage.kind == "generate":
-            height, width = recipe.support.normals[0].size
-            total += stage.arguments["count"] * len(recipe.support.types) * height * width * 1.5
-        elif recipe and recipe.config.get("lora_rank") == 0:
-            large.append(sum(path.stat().st_size for path in recipe.weights["backbone"].glob("unet/*")))
-        total += 20e6 if stage.kind in ("backbone", "fit", "prepare") else 1e6
-    return total + 7 * sum(large[:workers]) + (sum(large) if keep_models else 0)
 
 
 def failure_report(errors: dict[Stage, str]) -> UserError:

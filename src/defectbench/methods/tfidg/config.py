@@ -48,6 +48,8 @@ class TfidgConfig(MethodConfig):
     reference_attention: bool = True
     adain: Share = 0.5
     shared_attention: bool = True
+    detail: Share = 0.0
+    """How much of the reference's grain, which the autoencoder loses, is put back inside the mask."""
 
     fdg: bool = True
     caf: bool = True

@@ -61,7 +61,8 @@ class Sampler:
             signal, sigma = backbone.levels(t)
             clean = clean - (sigma / signal).clamp(max=15) * config.step_size * push
             latents = backbone.add_noise(clean, noise, t_next)
-        return backbone.decode(torch.lerp(target.normal_latent, latents, target.blend))
+        images = backbone.decode(torch.lerp(target.normal_latent, latents, target.blend))
+        return images + config.detail * masks * (references - target.reference) if config.detail else images
 
     @torch.no_grad()
     def prepare(
