@@ -92,5 +92,5 @@ def against_cost(table: Table) -> bytes | None:
     axes.set(xscale="log", xlabel="seconds to fit and generate", ylabel=table.metric + ", synthetic alone" * alone)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
-    axes.legend(frameon=False, fontsize=8)
+    axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
     return _svg(axes)

@@ -19,10 +19,9 @@ def verdict(table: Table) -> str:
         return f"There is no verdict: {table.metric} has no {REAL_ONLY} arm to compare with."
     if not any(gain.verdict for _, gain in gains):
         method, gain = gains[0]
-        need = f"it needs {LEAST_SEEDS} seeds and a metric that can be resampled"
-        return (
-            f"There is no verdict yet: {need}. The largest gain in {table.metric} is {method}'s, {number(gain, True)}."
-        )
+        few = min(row.entry.seeds for row in table.rows) < LEAST_SEEDS
+        why = f"it needs {LEAST_SEEDS} seeds" if few else f"{table.metric} cannot be resampled"
+        return f"There is no verdict: {why}. The best change in {table.metric} is {number(gain, True)}, by {method}."
     helps, harms = ([f"{m} ({number(g, True)})" for m, g in gains if g.verdict == word] for word in (HELPS, HARMS))
     first = f"Better than real defects alone in {table.metric}: {', '.join(helps)}." if helps else ""
     first = first or f"No method is shown to beat real defects alone in {table.metric}."

@@ -109,7 +109,7 @@ def _log(client: Any, experiment: str, records: list[Record], content: str) -> N
             if s["value"] is not None:
                 # The arm with the real defects has the bare name, so that real-only lines up with the methods.
                 training = "" if s["training"] in ("real", "real+synthetic") else s["training"]
-                by_type = ["by_type", s["defect_type"]] if s["defect_type"] else []
+                by_type = ["type", s["defect_type"]] if s["defect_type"] else []
                 metrics[_key(*by_type, training, s["checkpoint"].replace("last", ""), s["metric"]), 0] = s["value"]
         for picture in record.pictures.values():
             if (record.home / picture).is_file():
