@@ -2,6 +2,8 @@
 
 import importlib.util
 import shutil
+import subprocess
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -51,12 +53,25 @@ class SlurmWorker:
             **{name: value for name, value in wishes.items() if value},
         )
         self.job = executor.submit(_Task(replace(stage, needs=())))
-        outcome, self.job = self.job.result(), None
-        return outcome
+        # submitit would ask sacct, which not every cluster has, and then wait for ever on a job that was killed.
+        result, pause, missing = self.job.paths.result_pickle, 1.0, 0
+        while not result.exists() and missing < 3:  # a shared file system may show the result late
+            time.sleep(pause := min(30.0, 1.1 * pause))
+            missing = 0 if _is_queued(self.job.job_id) else missing + 1
+        job, self.job = self.job, None
+        if not result.exists():
+            return Outcome(error=f"Slurm ended job {job.job_id} before it finished. See {job.paths.stderr}.")
+        return job.result()
 
     def close(self) -> None:
         if self.job is not None:
             self.job.cancel(check=False)
+
+
+def _is_queued(job_id: str) -> bool:
+    """True also while the controller does not answer."""
+    asked = subprocess.run(["squeue", "--noheader", "--jobs", job_id], capture_output=True, text=True)
+    return "Invalid job id" not in asked.stderr if asked.returncode else bool(asked.stdout.strip())
 
 
 def slurm_workers(count: int | None, config: SlurmConfig, out: Path) -> list[Worker]:
