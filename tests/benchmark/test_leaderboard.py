@@ -31,7 +31,7 @@ def write(out, method, seed, category="nut", **identity):
         "checkpoint": "last",
     }
     record = Record(
-        "set", "id", category, method, "mini", "judge", "cpu", "fewshot", None, seed, "classifier", "", [score]
+        "set", "id", category, method, "mini", "judge", "cpu", "fewshot", None, seed, "classifier", scores=[score]
     )
     arrays = {training: store_arrays(out / "arrays.npz", out)}
     write_record(

@@ -44,9 +44,18 @@ def mlflow_runs(out):
     return client.search_runs([client.get_experiment_by_name("defectbench").experiment_id])
 
 
+def hear_ctrl_c():
+    """A test runner, or a shell that starts it in the background, may have switched it off."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def start(arguments):
     return subprocess.Popen(
-        [*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [*COMMAND, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=hear_ctrl_c,
     )
 
 
@@ -82,6 +91,7 @@ def test_a_run_stopped_in_each_kind_of_stage_ends_with_the_scores_of_a_whole_one
 
     # Forked from this process to spare the imports, and with a checkpoint after every step.
     def child():
+        hear_ctrl_c()
         training.SECONDS_BETWEEN_CHECKPOINTS, training.time = 0, SimpleNamespace(monotonic=float)
         main([str(part) for part in command(tmp_path / "cut")])
 
