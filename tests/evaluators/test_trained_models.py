@@ -57,3 +57,20 @@ def test_accuracy_is_the_share_of_held_out_defects_typed_rightly(tmp_path, pretr
     found = {score.defect_type: score.value for score in classifier.evaluate(task, config, tmp_path)}
     expected = 100 * accuracy_score([p.label for p in test], ["dark", "light", "light"])
     assert found == pytest.approx({"": expected, "dark": 50, "light": 100})
+
+
+def test_the_classifier_meets_turned_frames_unless_its_arm_is_unaugmented(tmp_path, pretrained):
+    def striped(label, period, degrees):
+        y, x = np.mgrid[:64, :64]
+        wave = np.sin(2 * np.pi * (x * np.cos(np.radians(degrees)) + y * np.sin(np.radians(degrees))) / period)
+        return from_arrays(
+            f"{label}{degrees}", label, (128 + 90 * wave[..., None].repeat(3, 2)).astype(np.uint8), x < 9
+        )
+
+    # In the references the direction tells the types apart too, and in the test it misleads.
+    references, test = (striped("a", 10, 0), striped("b", 14, 90)), (striped("a", 10, 90), striped("b", 14, 0))
+    task = Task((), references, (), (), test, ("real", "real-unaugmented"), 0, pretrained, tmp_path)
+    config = ClassifierConfig(size=64, frozen=True, turn=True, views=24, steps_per_type=50, rate=3e-3)
+    classifier.prepare(task, config, tmp_path)
+    found = {s.training: s.value for s in classifier.evaluate(task, config, tmp_path) if not s.defect_type}
+    assert found["real"] == 100 > found["real-unaugmented"]

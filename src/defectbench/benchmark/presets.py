@@ -83,7 +83,7 @@ CPU: Changes = {
         loss_size=32,
     ),
     **_section("quality", network="dinov2", classifier="resnet34", lpips_size=96, most_per_type=16),
-    **_section("classifier", size=192, frozen=True, steps_per_type=80, batch=16, rate=2e-3),
+    **_section("classifier", size=192, frozen=True, turn=True, steps_per_type=80, batch=16, rate=2e-3),
     **_section("segmenter", model="resnet18", crop=64, steps=300, batch=16, rate=5e-3),
     **_section(
         "detector", model="resnet18", size=128, steps=400, batch=8, optimizer="Muon", rate=8e-3, mosaic=False, turn=True
@@ -98,7 +98,7 @@ QUICK: Changes = {
     **_section("tfidg", steps=5),
     **_section("aliaug", steps=150),
     **_section("quality", size=112, lpips_size=64, most_per_type=12),
-    **_section("classifier", size=128, steps_per_type=50),
+    **_section("classifier", size=128, views=32, steps_per_type=50),
     **_section("segmenter", size=128, crop=48, steps=150, batch=12),
     **_section("detector", steps=60, rate=1.2e-2),
 }
@@ -131,7 +131,7 @@ FAST: Changes = {
     ),
     **_section("tfidg", steps=20),
     **_section("aliaug", window=_ZOOMED_WINDOW, steps=1000, rate=1e-4, joint_step=True, mask_weight=2),
-    **_section("classifier", steps_per_type=600, batch=16),
+    **_section("classifier", turn=True, steps_per_type=600, batch=16),
     **_section("segmenter", model="resnet18", crop=128, steps=3000, batch=32, rate=5e-3),
     **_section("detector", steps=1500),
 }

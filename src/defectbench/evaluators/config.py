@@ -30,6 +30,10 @@ class ClassifierConfig:
     size: Side = 256
     frozen: bool = False
     """Train a small head on the first three stages, not the whole network."""
+    turn: bool = False
+    """Augment by any rotation, mirroring and a small shift."""
+    views: Count = 64
+    """With `frozen` and `turn`, a type's references share this many augmented views, and so do its samples."""
     steps_per_type: Count = 9375
     batch: Count = 8
     rate: Positive = 1e-4
