@@ -113,6 +113,21 @@ def test_a_run_stopped_in_each_kind_of_stage_ends_with_the_scores_of_a_whole_one
     assert scores(tmp_path / "cut").equals(scores(tmp_path / "whole"))
 
 
+def test_a_stopped_run_has_a_leaderboard_of_the_jobs_that_ended(cli, vials, tmp_path, monkeypatch, no_mlflow):
+    from defectbench.evaluators import segmenter
+
+    original = segmenter.evaluate
+
+    def evaluate(task, config, folder):
+        if len(list(tmp_path.glob("store/evaluate/*/stage.json"))) == 2:
+            raise KeyboardInterrupt
+        return original(task, config, folder)
+
+    monkeypatch.setattr(segmenter, "evaluate", evaluate)
+    cli(*grid(vials, tmp_path), ok=False)
+    assert len(cli("leaderboard", "--out", tmp_path, "--format", "csv").out.splitlines()) == 1 + 2
+
+
 def test_a_method_edited_during_a_run_is_not_cached_under_its_old_key(cli, vials, tmp_path, no_mlflow):
     lines = "from defectbench.methods.controls import Method, Sham", "class Edits(Method):", " generate = Sham.generate"
     (tmp_path / "edits.py").write_text("\n".join([*lines, " def fit(self, _): open(__file__, 'a').write('x = 1')\n"]))

@@ -47,12 +47,17 @@ def dry_run(request: Request) -> list[tuple[str, bool]]:
 def bench(request: Request) -> Results:
     dataset, planner, jobs, goals = plan(request, download=True)
     judge, out = planner.judge(), planner.setup.out
-    errors = run_goals(planner.setup, goals)
-    ours = set()
-    for job in jobs:
-        for record in job_records(job, planner, dataset, judge, errors):
-            write_record(record, out)
-            ours.add(record.run_id)
+    unrecorded, ours = dict(enumerate(jobs)), set()
+
+    def record_finished(unfinished: set[Stage], errors: dict[Stage, str]) -> None:
+        """As soon as a job ends, so that a run of hours has a leaderboard while it goes on, or if it is stopped."""
+        for number in [n for n, job in unrecorded.items() if unfinished.isdisjoint(job.scorers.values())]:
+            for record in job_records(unrecorded.pop(number), planner, dataset, judge, errors):
+                write_record(record, out)
+                ours.add(record.run_id)
+
+    errors = run_goals(planner.setup, goals, record_finished)
+    record_finished(set(), errors)
     records, tables = publish(out)
     tables = [t for t in tables if any(record.run_id in ours for row in t.rows for record in row.entry.records)]
     return Results(

@@ -18,6 +18,9 @@ LARGE_FIT_BYTES = 2**30
 _URGENCY = ("backbone", "generate", "fit", "prepare")
 """Long chains first; and a fit's samples before the next fit, so that large fits do not pile up."""
 
+Watcher = Callable[[set[Stage], dict[Stage, str]], None]
+"""Called after each stage with the stages that are still to finish, and the errors so far."""
+
 
 class Worker(Protocol):
     def run(self, stage: Stage) -> Outcome: ...
@@ -67,7 +70,9 @@ def pending(goals: Iterable[Stage]) -> list[Stage]:
     return in_order(goals, skip=Stage.is_cached)
 
 
-def execute(stages: Sequence[Stage], workers: list[Worker], keep_models: bool = False) -> dict[Stage, str]:
+def execute(
+    stages: Sequence[Stage], workers: list[Worker], keep_models: bool = False, watcher: Watcher | None = None
+) -> dict[Stage, str]:
     """Returns the error of each stage that failed or could not start."""
     waiting = sorted(stages, key=lambda s: _URGENCY.index(s.kind) if s.kind in _URGENCY else len(_URGENCY))
     unfinished, idle, errors = set(stages), list(workers), dict[Stage, str]()
@@ -104,6 +109,8 @@ def execute(stages: Sequence[Stage], workers: list[Worker], keep_models: bool = 
                 say(f"[{len(stages) - len(unfinished)}/{len(stages)}] {stage.title}: {state}")
                 if not keep_models and not outcome.error:
                     _drop_large_fits(stage, unfinished | errors.keys())
+                if watcher:
+                    watcher(unfinished, errors)
     finally:
         for worker in workers:
             worker.close()

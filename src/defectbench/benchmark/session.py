@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from defectbench.benchmark.estimates import disk_needed, time_needed
 from defectbench.benchmark.plan import Planner
 from defectbench.benchmark.request import Setup
-from defectbench.benchmark.scheduler import execute, local_workers, pending
+from defectbench.benchmark.scheduler import Watcher, execute, local_workers, pending
 from defectbench.benchmark.slurm import slurm_workers
 from defectbench.benchmark.store import Stage
 from defectbench.benchmark.weights import all_weights, gather
@@ -22,7 +22,7 @@ def make_planner(setup: Setup, evaluators: tuple[str, ...], download: bool = Tru
     return Planner(setup, gather(needs, download))
 
 
-def run_goals(setup: Setup, goals: Sequence[Stage]) -> dict[Stage, str]:
+def run_goals(setup: Setup, goals: Sequence[Stage], watcher: Watcher | None = None) -> dict[Stage, str]:
     """The errors of the stages that did not finish."""
     stages = pending(goals)
     if not stages:
@@ -37,7 +37,7 @@ def run_goals(setup: Setup, goals: Sequence[Stage]) -> dict[Stage, str]:
     setup.out.mkdir(parents=True, exist_ok=True)
     if needed > (free := shutil.disk_usage(setup.out).free):
         raise UserError(f"Only {free / 1e9:.1f} GB are free for {setup.out}. Free some space or choose another --out.")
-    return execute(stages, workers, setup.sections["run"].keep_models)
+    return execute(stages, workers, setup.sections["run"].keep_models, watcher)
 
 
 def failure_report(errors: dict[Stage, str]) -> UserError:
