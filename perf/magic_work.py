@@ -21,6 +21,7 @@ from defectbench.methods.backbones.mini_networks import untrained_mini
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer
+from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import device, freeze, image_tensor, mask_tensor, normal, normal_each
 
 CUDA = torch.cuda.is_available()
@@ -35,7 +36,11 @@ def random_backbone() -> Backbone:
         for network in (backbone.vae, backbone.unet, backbone.text_encoder):
             freeze(network)
     else:
-        backbone = untrained_mini()
+        # The stock pipeline takes only Stable Diffusion's four latent channels, where `mini` has eight.
+        mini = untrained_mini()
+        vae = mini.vae.from_config(mini.vae.config, latent_channels=4)
+        unet = mini.unet.from_config(mini.unet.config, in_channels=9, out_channels=4)
+        backbone = replace(mini, vae=freeze(vae), unet=freeze(unet))
     # Without a posterior width both sides see the same latents, so their results can be compared.
     backbone.vae.quant_conv.weight[backbone.channels :] = 0
     backbone.vae.quant_conv.bias[backbone.channels :] = -30
@@ -61,13 +66,18 @@ def magic_races() -> Iterator[Race]:
     ]
     images, masks = image_tensor([p.image() for p in pictures]).contiguous(), mask_tensor([p.mask() for p in pictures])
     prompt, backbone = config.prompt_for("stain"), random_backbone()
+    plain = plain_copy(backbone)
+    for network in (backbone.vae, backbone.unet):
+        streamline(network)
 
     def sampling() -> Race:
-        parts = vars(plain_copy(backbone))
+        parts = vars(copy.deepcopy(plain))
         stock = StableDiffusionInpaintPipeline(
             **parts, safety_checker=None, feature_extractor=None, requires_safety_checker=False
         )
-        stock.to(device(), torch.float16 if CUDA else torch.float32).set_progress_bar_config(disable=True)
+        stock.set_progress_bar_config(disable=True)
+        if CUDA:
+            stock.to(dtype=torch.float16)
         count, shape = len(images), (backbone.channels, size // backbone.factor, size // backbone.factor)
 
         def streams() -> list[np.random.Generator]:
@@ -94,7 +104,6 @@ def magic_races() -> Iterator[Race]:
         return Race(work, "the stock pipeline, one image a call", ours, peer, 2 if CUDA else 1.5, 0.2 if CUDA else 1e-3)
 
     def fine_tuning() -> Race:
-        plain = plain_copy(backbone)
         optimizer = torch.optim.AdamW(plain.unet.requires_grad_(True).parameters(), config.rate)
         trainer = TextureTrainer(backbone, config, Support("vials", (), tuple(pictures[: config.batch])), 0)
 

@@ -8,6 +8,7 @@ from diffusers.utils import logging as diffusers_logging
 from transformers import CLIPTextModel, CLIPTokenizer
 from transformers.utils import logging as transformers_logging
 
+from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import freeze
 
 diffusers_logging.disable_progress_bar()
@@ -17,8 +18,8 @@ transformers_logging.disable_progress_bar()
 def load_pipeline_parts(folder: Path) -> dict[str, Any]:
     """Frozen and in fp32. Whatever scheduler the folder names, its noise schedule is read as DDIM's."""
     return {
-        "vae": freeze(AutoencoderKL.from_pretrained(folder, subfolder="vae")),
-        "unet": freeze(UNet2DConditionModel.from_pretrained(folder, subfolder="unet")),
+        "vae": streamline(freeze(AutoencoderKL.from_pretrained(folder, subfolder="vae"))),
+        "unet": streamline(freeze(UNet2DConditionModel.from_pretrained(folder, subfolder="unet"))),
         "text_encoder": freeze(CLIPTextModel.from_pretrained(folder, subfolder="text_encoder").float()),
         "tokenizer": CLIPTokenizer.from_pretrained(folder, subfolder="tokenizer"),
         "scheduler": DDIMScheduler.from_pretrained(folder, subfolder="scheduler", clip_sample=False),

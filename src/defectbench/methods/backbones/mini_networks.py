@@ -7,6 +7,7 @@ from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from defectbench.methods.backbones.backbone import Backbone
+from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import freeze
 
 SIZE = 64
@@ -69,4 +70,4 @@ def untrained_mini() -> Backbone:
         clip_sample=False,
         steps_offset=1,
     )
-    return Backbone(freeze(vae), freeze(unet), freeze(text_encoder), tokenizer, scheduler)
+    return Backbone(streamline(freeze(vae)), streamline(freeze(unet)), freeze(text_encoder), tokenizer, scheduler)

@@ -1,0 +1,34 @@
+"""Makes diffusers' networks compute the same function in less time."""
+
+from functools import partial
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from diffusers import Transformer2DModel
+from diffusers.models.upsampling import Upsample2D
+from torch import Tensor, nn
+
+
+def streamline(network: Any) -> Any:
+    for module in network.modules():
+        if isinstance(module, Transformer2DModel):
+            module.register_forward_hook(_back_to_channels_last)
+        elif isinstance(module, Upsample2D) and module.use_conv and module.interpolate and module.norm is None:
+            module.forward = partial(_upsample, module)  # type: ignore[method-assign]
+    return network
+
+
+def _back_to_channels_last(_module: nn.Module, _inputs: Any, output: tuple[Tensor]) -> tuple[Tensor]:
+    """A transformer block returns channels first, which every convolution after it would have to undo."""
+    return (output[0].contiguous(memory_format=torch.channels_last),)
+
+
+def _upsample(module: Any, hidden: Tensor, output_size: Any = None) -> Tensor:
+    """Doubling the pixels and a 3×3 convolution are one transposed 4×4 convolution, at 4/9 of the work."""
+    pays = not hidden.is_cuda and hidden.shape[3] >= 8  # on a smaller map, making the kernel costs as much
+    if not pays or output_size is not None or type(module.conv) is not nn.Conv2d:  # it may have an adapter
+        return Upsample2D.forward(module, hidden, output_size)
+    kernel = F.avg_pool2d(F.pad(module.conv.weight, (1, 1, 1, 1)), 2, 1, divisor_override=1)
+    kernel = kernel.flip(2, 3).transpose(0, 1).contiguous(memory_format=torch.channels_last)
+    return F.conv_transpose2d(hidden, kernel, module.conv.bias, stride=2, padding=1)
