@@ -77,8 +77,9 @@ def _run(task: Task, config: SegmenterConfig, arm: Arm, folder: Path) -> list[Sc
         image_scores=image_scores,
         defective=defective,
         peaks=np.array([_sigmoid(m.max()) for m in maps]),
-        maps=(np.stack(thumbnails) * 255).round().astype(np.uint8),
     )
+    # Apart from the numbers, which go into records that people share: these show the test images' defects.
+    np.savez_compressed(folder / "maps.npz", maps=(np.stack(thumbnails) * 255).round().astype(np.uint8))
     scores = [Score(name, value) for name, value in _score(maps, masks, image_scores, defective).items()]
     if defective.all():
         scores += [Score(f"image_{m}", None, reason="no normal test image") for m in ("auroc", "ap", "f1max")]

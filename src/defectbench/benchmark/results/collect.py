@@ -123,10 +123,10 @@ def _gallery(job: Job, path: Path) -> None:
 
 def _misses(job: Job, folder: Path, path: Path) -> None:
     defects, tiles = job.case.test_defects, []
-    with np.load(folder / "per_image.npz") as arrays:
+    with np.load(folder / "per_image.npz") as arrays, np.load(folder / "maps.npz") as maps:
         for index in np.argsort(arrays["image_scores"][: len(defects)], kind="stable")[:MISSES]:
             picture = defects[index]
             image = outlined(resize_image(picture.image(), CELL, CELL), resize_mask(picture.mask(), CELL, CELL))
-            heat = cv2.applyColorMap(resize_image(arrays["maps"][index], CELL, CELL), cv2.COLORMAP_INFERNO)[..., ::-1]
+            heat = cv2.applyColorMap(resize_image(maps["maps"][index], CELL, CELL), cv2.COLORMAP_INFERNO)[..., ::-1]
             tiles.append((picture.name, np.hstack([image, heat])))
     write_sheet(path, "labelled defect | the U-Net's map", tiles, MISSES)
