@@ -71,6 +71,7 @@ def test_a_saved_adapter_reloads_to_the_same_image(fitted, weights, support):
     method, folder = fitted
     again, unfitted = AliAug(CONFIG, support, 0, weights), AliAug(CONFIG, support, 0, weights)
     again.load(folder)
+    method.generator.requires_grad_(False)  # as loading does: torch picks other kernels for trainable weights
     unfitted.generator = Generator(Backbone.load(weights["backbone"]), CONFIG, 0)
     first, second, third = (m.generate(draws(support))[0].image for m in (method, again, unfitted))
     assert (first == second).all() and (first != third).any()

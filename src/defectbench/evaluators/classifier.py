@@ -37,7 +37,7 @@ Input = Callable[[Picture, np.random.Generator | None], Tensor]
 def prepare(task: Task, config: ClassifierConfig, folder: Path) -> None:
     if config.frozen and len(task.types) > 1:
         trunk, counts = resnet("resnet34", task.weights["resnet34"]), _view_counts(task.references, config)
-        views = [(p, None) for p in task.references + task.test_defects]
+        views: list[tuple[Picture, int | None]] = [(p, None) for p in task.references + task.test_defects]
         views += [(p, view) for p in task.references for view in range(counts[p.digest] * config.turn)]
         features = {f"{p.digest} {view}": _features(trunk, p, view, config) for p, view in track(views, "features")}
         (folder / FEATURES).write_bytes(save(features))
