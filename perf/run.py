@@ -16,15 +16,15 @@ from metric_work import Race, fid_races, lpips_races, pixel_races
 from defectbench.runtime.processes import worker_environment
 
 GROUPS = {"pixels": pixel_races, "fid": fid_races, "lpips": lpips_races, "magic": magic_races}
-SECONDS_OF_REPEATS = 5
+SECONDS_OF_REPEATS = 10
 # On a CPU, processor time on one thread: what a worker has, and little moved by other programs.
 clock = time.perf_counter if torch.cuda.is_available() else time.process_time
 
 
 def timed(*works: Callable[[], object]) -> list[tuple[float, object]]:
-    """Each one's median time and first result. They take turns, so that a slow spell of the machine hits all alike.
+    """Each one's shortest time and first result. They take turns, each for a few seconds.
 
-    Each is repeated for a few seconds, and its first call is dropped if there are others.
+    A shared machine has slow spells, and two medians may fall one inside and one outside them.
     """
     times: list[list[float]] = [[] for _ in works]
     results = {}
@@ -35,7 +35,7 @@ def timed(*works: Callable[[], object]) -> list[tuple[float, object]]:
             if torch.cuda.is_available():
                 torch.cuda.synchronize()
             times[i].append(clock() - start)
-    return [(float(np.median(own[1:] or own)), results[i]) for i, own in enumerate(times)]
+    return [(min(own), results[i]) for i, own in enumerate(times)]
 
 
 def run(race: Race) -> bool:
@@ -47,7 +47,7 @@ def run(race: Race) -> bool:
         race.peer_name,
         f"{ours:.3g} s",
         f"{peer:.3g} s",
-        f"{peer / ours:.1f}×",
+        f"{peer / ours:.{2 if peer < 10 * ours else 0}f}×",
         f"{race.target}×",
         f"{error:.0e}",
     )
