@@ -158,3 +158,11 @@ def test_the_report_in_a_browser(machines, cli):
 def test_records_of_format_1_still_open():
     board = api.leaderboard(Path(__file__).parent / "format1").set_index("method")
     assert board.gain_over_real_only["good"] == 40 and board.verdict_over_real_only["good"] == "helps"
+
+
+def test_the_committed_leaderboard_is_what_its_records_give(cli):
+    results = Path(__file__).parents[2] / "results"
+    rebuilt = cli("leaderboard", "--out", results / "mvtec", "--format", "csv").out
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(rebuilt)), pd.read_csv(results / "leaderboard.csv"), atol=2e-3
+    )
