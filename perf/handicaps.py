@@ -11,7 +11,7 @@ from torch import Tensor
 
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.controls import ControlConfig
+from defectbench.methods.controls import ControlConfig, CutPaste
 from defectbench.methods.painting import paint
 from defectbench.methods.placement.foreground import foreground
 from defectbench.methods.placement.place import place
@@ -24,7 +24,7 @@ class OnMini(ControlConfig):
     backbone: str = "mini"
 
 
-class Autoencoded(Method):
+class Autoencoded(CutPaste):
     """The real defect through a generator's window, autoencoder and seam."""
 
     Config = OnMini
@@ -33,12 +33,11 @@ class Autoencoded(Method):
         self.backbone = Backbone.load(self.weights["backbone"])
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
-        placements = [place(self.support, draw) for draw in draws]
-        pasted = [blend(d.normal.image(), p.carried(d), p.mask) for d, p in zip(draws, placements, strict=True)]
-        masks = [placement.mask for placement in placements]
+        pasted = super().generate(draws)
+        masks = [sample.mask for sample in pasted]
 
         def painter(group: list[int], windows: list[Window], _normals: Tensor, _holes: Tensor) -> Tensor:
-            views = image_tensor([window.image(pasted[i]) for i, window in zip(group, windows, strict=True)])
+            views = image_tensor([window.image(pasted[i].image) for i, window in zip(group, windows, strict=True)])
             return self.backbone.decode(self.backbone.encode(views))
 
         return [Synthetic(*pair) for pair in zip(paint(draws, masks, WindowConfig(), painter), masks, strict=True)]
