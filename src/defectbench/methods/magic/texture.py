@@ -1,5 +1,6 @@
 """DreamBooth-style fine-tuning of the inpainting U-Net on the references."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.patches import Patch
 from defectbench.methods.window import regions
-from defectbench.runtime.compute import image_tensor, mask_tensor, normal
+from defectbench.networks.replay import Replay
+from defectbench.runtime.compute import device, image_tensor, mask_tensor, normal
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.progress import track
 from defectbench.runtime.training import cosine_rate, descend, make_optimizer, train
@@ -33,6 +35,8 @@ class TextureTrainer:
         make_trainable(backbone, config, seed)
         if config.checkpointing:
             backbone.unet.enable_gradient_checkpointing()
+        replays = device().type == "cpu" and not config.checkpointing
+        self.denoiser = replace(backbone, unet=Replay(backbone.unet)) if replays else backbone
         self.optimizer = make_optimizer(config.optimizer, backbone.unet.parameters())
         self.text = backbone.embed([config.prompt_for(name) for name in support.types])
         self._encode_views(support)
@@ -65,7 +69,7 @@ class TextureTrainer:
         perturbation = normal(text.shape, rng)
         if config.gpp_train:
             text = text + config.sigma * perturbation
-        loss = self.backbone.denoising_loss(clean, condition, text, rng, 1 + config.mask_weight * condition[:, :1])
+        loss = self.denoiser.denoising_loss(clean, condition, text, rng, 1 + config.mask_weight * condition[:, :1])
         rate = cosine_rate(config.rate, index, config.steps) if config.decay else config.rate
         return {"loss": descend(self.optimizer, loss, rate)}
 
