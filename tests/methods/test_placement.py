@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 import pytest
-from products import RENDERERS, product
+from products import RENDERERS, axes, product
 from skimage.measure import regionprops
 
 from defectbench.benchmark.planning.stages.generate import draw
 from defectbench.datasets.foreground import foreground, is_texture
-from defectbench.datasets.geometry import dilate
+from defectbench.datasets.geometry import components, dilate
+from defectbench.datasets.picture import GOOD, Support, from_arrays
 from defectbench.methods.baselines import Procedural, WarpPaste
 from defectbench.methods.controls import CutPaste
 
@@ -79,3 +80,16 @@ def test_a_defect_goes_to_the_same_spot_of_any_of_several_parts():
 def test_on_a_board_in_a_fixed_pose_a_defect_stays_on_its_component(texture):
     for _, sample in samples(replace(product("fixed_board", 1).support, texture=texture), "burn"):
         assert sample.mask[50:84, 96:130].sum() == sample.mask.sum()
+
+
+def test_a_broken_tip_leaves_no_piece_floating_even_if_its_label_is_short():
+    def nail(degrees, label=GOOD):
+        u, v = axes((80, 80), degrees)
+        part = ((u > -60) & (np.abs(v) < np.minimum(5, (64 - u) / 4))) | ((np.abs(u + 55) < 5) & (np.abs(v) < 14))
+        broken = (u > 36) & (label != GOOD)
+        image = np.where(part & ~broken, 60, 200).astype(np.uint8)[..., None].repeat(3, 2)
+        return from_arrays(f"{label}{degrees}", label, image, part & (np.abs(u - 42) < 10) & (label != GOOD))
+
+    support = Support("nails", tuple(nail(degrees) for degrees in range(0, 360, 45)), (nail(20, "broken"),))
+    for _, sample in samples(support, "broken"):
+        assert len(components(sample.image[..., 0] < 130)) == 1

@@ -10,6 +10,7 @@ from defectbench.datasets.geometry import (
     apply,
     bounds,
     centroid,
+    components,
     compose,
     dilate,
     random_point,
@@ -32,8 +33,8 @@ MAX_SHIFT = 0.008
 """Of the frame's longer side."""
 MAX_ROTATION = 5.0
 MAX_SCALE = 0.1
-MAX_LEFTOVER = 0.03
-"""Of the frame's longer side: how far past its mask missing material may reach on another object."""
+MISALIGNMENT = 2
+"""Pixels by which the outlines of two aligned parts may differ."""
 MIN_GAP = 0.2
 """The share of a mask from which the defect counts as missing material."""
 RIGID = 0.8
@@ -86,7 +87,7 @@ def place(support: Support, draw: Draw) -> Placement:
         # A defect may stick out of a rigid object, as a bent tip does, or lie beside it.
         on_either = mask & (allowed | product)
         if on_either.sum() >= 0.25 * mask.sum():
-            mask = _with_leftovers(on_either, allowed & ~product)
+            mask = _with_leftovers(on_either, allowed, product)
     else:
         if share(matrix) < (0.1 if support.allowed is None else 0.5):
             matrix = _anywhere(region, allowed, share, rng)
@@ -127,23 +128,23 @@ def _anywhere(
     return _first([*candidates, certain], share, 0.9)
 
 
-def _with_leftovers(mask: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Where the defect is missing material, all of it must go, or a piece of a tip is left floating.
-
-    `missing` is where the normal has product and the reference has none.
-    """
-    gap = mask & missing
-    if gap.sum() < MIN_GAP * mask.sum():
-        return mask
-    near = dilate(gap, int(np.clip(max(bounds(gap)[2:]) / 2, 2, MAX_LEFTOVER * max(mask.shape))))
-    return mask | (missing & near)
+def _with_leftovers(mask: np.ndarray, normal_part: np.ndarray, reference_part: np.ndarray) -> np.ndarray:
+    """Where a piece is missing or bent away, all of it must go, or the end of a tip is left floating."""
+    missing = normal_part & ~reference_part
+    near = square_around(mask, 3 * max(8, *bounds(mask)[2:]))
+    grown = mask.copy()
+    for piece in components((missing & ~dilate(reference_part, MISALIGNMENT))[near]):
+        if (piece & mask[near]).any() and (piece & ~mask[near]).sum() <= mask.sum():
+            grown[near] |= dilate(piece, MISALIGNMENT + 1) & missing[near]
+    return grown
 
 
 def _has_same_shape(product: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
     """Away from the mask, and within a few of its lengths, so that other parts in the frame do not count."""
     near = square_around(mask, 4 * max(8, *bounds(mask)[2:]))
     ours, theirs = (product & ~mask)[near], (other & ~mask)[near]
-    return bool((ours & theirs).sum() >= RIGID * (ours | theirs).sum())
+    shared = (ours & dilate(theirs, MISALIGNMENT)) | (theirs & dilate(ours, MISALIGNMENT))
+    return bool(shared.sum() >= RIGID * (ours | theirs).sum())
 
 
 def _first(candidates: list[np.ndarray], score: Callable[[np.ndarray], float], enough: float) -> np.ndarray:
