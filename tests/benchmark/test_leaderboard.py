@@ -93,6 +93,21 @@ def test_runs_that_differ_are_never_ranked_together(difference, tmp_path):
     assert list(board.table) == [1, 2] and list(board["rank"]) == [1, 1]
 
 
+def test_categories_of_several_datasets_share_a_table_only_when_they_are_named(tmp_path):
+    write(tmp_path, "good", 1, 30, dataset="one")
+    write(tmp_path, "good", 1, 10, dataset="two", category="bolt")
+    assert list(api.leaderboard(tmp_path).score) == [75, 25]
+    assert api.leaderboard(tmp_path, category="nut,bolt")[["dataset", "score"]].values.tolist() == [["one + two", 50]]
+    write(tmp_path, "good", 1, 20, dataset="three")
+    assert list(api.leaderboard(tmp_path, category="nut,bolt").dataset) == ["one", "three", "two"]
+
+
+def test_two_versions_of_a_method_are_not_averaged_over_datasets(tmp_path):
+    write(tmp_path, "good", 1, 30, dataset="one")
+    write(tmp_path, "good", 1, 10, dataset="two", category="bolt", method_version="v2")
+    assert sorted(api.leaderboard(tmp_path, category="nut,bolt").method) == ["good@v1", "good@v2"]
+
+
 def test_another_evaluators_judge_parts_no_table(tmp_path):
     for method in ("good", "bad"):
         write(tmp_path, method, 0, RIGHT[method])

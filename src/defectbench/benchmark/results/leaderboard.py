@@ -8,6 +8,7 @@ from functools import cached_property
 from defectbench.benchmark.results.coverage import by_coverage, copies_of_data
 from defectbench.benchmark.results.entries import Cell, Entry, Measure, Part, cell_of, parts_of
 from defectbench.benchmark.results.gains import GainKey, comparisons, corrected_gains
+from defectbench.benchmark.results.merge import with_distinct_labels
 from defectbench.benchmark.results.records import Record
 from defectbench.benchmark.results.statistics import Estimate
 from defectbench.evaluators.contract import Metric
@@ -115,10 +116,19 @@ def build_tables(records: list[Record], view: View) -> list[Table]:
     """Every table that has a score. Raises `UserError` if the view names something that no record has."""
     view = _spelled_as_stored(view, records)
     by_context = defaultdict(list)
-    for record in records:
-        if not view.categories or record.category in view.categories:
-            by_context[record.context].append(record)
+    for record in _of_categories(records, view.categories) if view.categories else records:
+        by_context[record.context].append(record)
     return [table for _, own in sorted(by_context.items()) for table in _tables_of_context(own, view)]
+
+
+def _of_categories(records: list[Record], categories: Sequence[str]) -> list[Record]:
+    """Categories that a reader names together are one dataset, unless two datasets have one of those names."""
+    chosen = [record for record in records if record.category in categories]
+    datasets = sorted({record.dataset for record in chosen})
+    is_ambiguous = len({(record.dataset, record.category) for record in chosen}) > len(categories)
+    if len(datasets) == 1 or is_ambiguous:
+        return chosen
+    return with_distinct_labels([replace(record, dataset=" + ".join(datasets)) for record in chosen])
 
 
 def _spelled_as_stored(view: View, records: list[Record]) -> View:

@@ -15,7 +15,7 @@ def read_records(folders: Iterable[Path | str]) -> list[Record]:
     for folder in sorted({Path(folder).expanduser().resolve() for folder in folders}):
         for record in read_folder(folder):
             by_name[record.run, record.method_version, record.evaluator, record.judge].append(record)
-    records = _with_distinct_labels([_choose(copies) for copies in by_name.values()])
+    records = with_distinct_labels([_choose(copies) for copies in by_name.values()])
     return sorted(records, key=lambda r: (r.context, r.data_id, r.category, r.method, r.seed, r.evaluator, r.judge))
 
 
@@ -36,7 +36,7 @@ def _remark(kept: Record, other: Record) -> str:
     return f"{what}, and they differ. The one in {kept.home} is used ({why}), and the one in {other.home} is left out."
 
 
-def _with_distinct_labels(records: list[Record]) -> list[Record]:
+def with_distinct_labels(records: list[Record]) -> list[Record]:
     """One label for each version of a method, with `@` and the version where two would share a label."""
     labels, scored = defaultdict(set), set()
     for record in records:
