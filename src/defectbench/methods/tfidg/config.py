@@ -48,12 +48,16 @@ class TfidgConfig(MethodConfig):
     """DDIM steps."""
     strength: Share = 0.75
     """How far the pasted reference is noised at the start. 1 starts from pure noise."""
+    temperature: Share = 1.0
+    """Scales that noise. A small U-Net leaves some of it behind, which mottles an even defect."""
     guidance: Weight = 3.5
     """The scale of classifier-free guidance."""
     guided_share: Share = 0.6
     """Energies guide this first share of the steps; the rest refine texture."""
     step_size: Weight = 0.05
     """The root mean square of the guidance gradient."""
+    energy_floor: bool = False
+    """An energy stops guiding once it is as low as that of the pasted real defect."""
     checkpointing: bool = True
     """Gradient checkpointing, which trades time for memory."""
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.tfidg.attention import AttentionState, instrument
 from defectbench.methods.tfidg.config import TfidgConfig
-from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask
+from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask, floors
 from defectbench.methods.tfidg.geometry import distance_prior, fusion_mask
 from defectbench.runtime.compute import autocast, cast_frozen_weights, mask_tensor, randn_each, to_images, upload
 
@@ -21,6 +21,8 @@ class Sampler:
         self.backbone, self.controlnet, self.config = backbone, controlnet, config
         self.attention = AttentionState()
         self.features: list[Tensor] = []
+        self.reference_features: list[Tensor] = []
+        self.floors: dict[str, Tensor] = {}
         instrument(backbone.unet, self.attention, self.features)
         cast_frozen_weights(backbone.unet, backbone.vae)
         if controlnet is not None:
@@ -38,9 +40,14 @@ class Sampler:
         rngs: Sequence[np.random.Generator],
     ) -> Tensor:
         """Windows (B, 3, S, S) with defects. Each reference already has its defect under the mask."""
-        config, backbone = self.config, self.backbone
         self.prepare(normals, references, masks, prompts, rngs)
-        target = self.target
+        images, detail = self.backbone.decode(self.denoise()), self.config.detail
+        return images + detail * masks * (references - self.target.reference) if detail else images
+
+    @torch.no_grad()
+    def denoise(self) -> Tensor:
+        """The clean latents (B, C, h, w) of the batch that was prepared."""
+        config, backbone, target = self.config, self.backbone, self.target
         total = min(backbone.horizon - 1, round(config.steps / max(config.strength, 1e-3)))
         steps = backbone.ddim_steps(total)[-config.steps :]
         start = backbone.add_noise(self.collage, self.noise, steps[0][0])
@@ -65,8 +72,7 @@ class Sampler:
             signal, sigma = backbone.levels(t)
             clean = clean - (sigma / signal).clamp(max=15) * config.step_size * push
             latents = backbone.add_noise(clean, noise, t_next)
-        images = backbone.decode(torch.lerp(target.normal_latent, latents, target.blend))
-        return images + config.detail * masks * (references - target.reference) if config.detail else images
+        return torch.lerp(target.normal_latent, latents, target.blend)
 
     @torch.no_grad()
     def prepare(
@@ -88,7 +94,9 @@ class Sampler:
         self.edges = None if self.controlnet is None else canny(pasted)
         self.condition = backbone.condition(normals, masks)
         self.text, self.empty = backbone.embed(prompts), backbone.embed([""]).expand(len(prompts), -1, -1)
-        self.noise = randn_each(normal.shape[1:], rngs)
+        self.noise = config.temperature * randn_each(normal.shape[1:], rngs)
+        if config.energy_floor:
+            self.floors = floors(self.estimate(self.collage))
         self.attention.reference_mask = cells if config.reference_attention else None
         self.attention.prior = distance_prior(cells) if config.esc else None
         self.attention.gate = self.target.roi if config.sra else None
@@ -109,13 +117,22 @@ class Sampler:
 
     def energy(self, latents: Tensor, t: int, weights: dict[str, float]) -> tuple[Tensor, Tensor, Tensor | None]:
         """The prompted prediction, each sample's weighted energy, and the adaptive mask."""
-        config = self.config
         prediction = self._predict(latents, t, self.text)
-        clean, _ = self.backbone.estimates(prediction, latents, t)
+        estimate = self.estimate(self.backbone.estimates(prediction, latents, t)[0])
+        total = latents.new_zeros(len(latents))
+        for name, weight in weights.items():
+            value = ENERGIES[name](estimate)
+            if name in self.floors:
+                value = torch.maximum(value, self.floors[name])
+            total = total + weight * value
+        return prediction, total, estimate.focus
+
+    def estimate(self, clean: Tensor) -> Estimate:
+        """What the energies see of a clean latent, with the features of the U-Net's last call."""
+        config = self.config
         focus = adaptive_mask(clean, self.target) if config.adaptive_mask else None
         features = list(self.features), self.reference_features
-        estimate = Estimate(self.target, clean, *features, focus, self.backbone.decode, config.points, config.epsilon)
-        return (prediction, torch.stack([w * ENERGIES[name](estimate) for name, w in weights.items()]).sum(0), focus)
+        return Estimate(self.target, clean, *features, focus, self.backbone.decode, config.points, config.epsilon)
 
     def guidance(self, latents: Tensor, t: int, weights: dict[str, float]) -> tuple[Tensor, Tensor]:
         """The prompted prediction, and the energy's gradient at a root mean square of 1 in the generated cells."""
