@@ -8,7 +8,7 @@ import pandas as pd
 from PIL import Image
 
 from defectbench.datasets.demo.render import render
-from defectbench.datasets.picture import from_arrays
+from defectbench.datasets.picture import Support, from_arrays
 
 TINY = {
     "run.count": 3,
@@ -93,3 +93,12 @@ def checked(cli, tmp_path, dataset, *options, ok=True):
     """`data check --json` as {image: row}."""
     run = cli("data", "check", "--dataset", dataset, "--json", "--out", tmp_path / "out", *options, ok=ok)
     return {row["image"]: row for row in map(json.loads, run.out.splitlines())} if ok else run.err
+
+
+def crack_with_a_rim():
+    """A support whose one crack blurs a pixel past its mask, and the mask of that rim."""
+    plain, mask = np.full((64, 64, 3), 150, np.uint8), box((64, 64), 30, 10, 3, 40)
+    rim, cracked = box((64, 64), 29, 10, 5, 40) & ~mask, plain.copy()
+    cracked[mask], cracked[rim] = 40, 100
+    normal, reference = from_arrays("plain", "good", plain), from_arrays("cracked", "crack", cracked, mask)
+    return Support("plate", (normal,), (reference,), texture=True), rim

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 from diffusers import DDPMScheduler
-from fakes import box
+from fakes import box, crack_with_a_rim
 from random_models import SCHEDULE
 
 from defectbench.benchmark.planning.stages.generate import draw
@@ -124,7 +124,7 @@ def test_a_paired_input_is_the_reference_without_its_defect(support, eraser):
     config = replace(CONFIG, eraser=eraser, window=WindowConfig(96, 96, whole_frame=True))
     (source, target), mask = training_pairs(support, config, np.random.default_rng(0))[0][1].view(None)
     assert source[mask].mean() > target[mask].mean() + 15  # a dark particle is gone
-    assert (source == target)[~dilate(mask, 4)].mean() > 0.95
+    assert (source == target)[~dilate(mask, 5)].mean() > 0.95
 
 
 def test_an_unpaired_input_is_a_normal_image(support):
@@ -138,3 +138,22 @@ def test_the_lpips_loss_is_the_packages(pretrained):
     assert perceptual_distances(metric, a, b, a[:, :1], 5)[0].item() == pytest.approx(
         metric(a, b).mean().item(), rel=1e-4
     )
+
+
+@pytest.mark.parametrize(("latent_image", "skips"), [(True, False), (False, True), (False, False)])
+def test_the_image_reaches_the_result_only_through_the_zero_convolutions(tiny, latent_image, skips):
+    generator = Generator(Backbone.load(tiny["inpaint"]), replace(CONFIG, latent_image=latent_image, skips=skips), 0)
+    for weight in (*generator.fuse.parameters(), *generator.skips.parameters()):
+        if weight.requires_grad:
+            torch.nn.init.normal_(weight)
+    rest = mask_tensor([box((64, 64))]), generator.backbone.embed([""]), torch.ones(1), torch.zeros(1, 2, 4, 8, 8)
+    dark, bright = (generator(torch.full((1, 3, 64, 64), value), *rest) for value in (-1.0, 1.0))
+    assert torch.equal(dark, bright) == (not latent_image and not skips)
+
+
+@pytest.mark.parametrize("eraser", ["telea", "aligned"])
+def test_a_paired_input_keeps_no_rim_of_its_defect(eraser):
+    support, rim = crack_with_a_rim()
+    config = replace(CONFIG, eraser=eraser, window=WindowConfig(64, 64, whole_frame=True))
+    (source, target), _ = training_pairs(support, config, np.random.default_rng(0))[0][1].view(None)
+    assert source[rim].min() > 140 and target[rim].max() == 100

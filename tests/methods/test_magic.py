@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 from diffusers import StableDiffusionInpaintPipeline
-from fakes import box, noise
+from fakes import box, crack_with_a_rim, noise
 
 from defectbench.benchmark.planning.stages.generate import draw
-from defectbench.datasets.geometry import warp_mask
+from defectbench.datasets.geometry import components, warp_mask
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.magic.cama import best_centre, best_overlay, keypoints
 from defectbench.methods.magic.config import MagicConfig, MaskConfig
-from defectbench.methods.magic.masks import MaskGenerator
+from defectbench.methods.magic.masks import MaskGenerator, _fill_canvas, sized_like
 from defectbench.methods.magic.method import Magic
 from defectbench.methods.magic.sampler import anomaly_guidance, inpaint
 from defectbench.methods.magic.texture import TextureTrainer
@@ -117,9 +117,22 @@ def test_every_switch_of_tables_5_and_6_changes_the_samples(tiny, pretrained, su
 
 
 def test_a_thick_shape_is_stretched_to_the_length_of_a_long_crack():
-    from defectbench.methods.magic.masks import sized_like
-
     thick, crack = np.zeros((32, 32), bool), np.zeros((300, 300), bool)
     thick[13:19, 3:29] = crack[40:240, 100:103] = True
     rows, columns = np.nonzero(sized_like(thick, crack, crack.sum()))
     assert 180 < np.ptp(columns) < 220 and 0.6 < len(rows) / crack.sum() < 1.4
+
+
+def test_a_long_curved_crack_is_learned_in_one_piece():
+    y, x = np.mgrid[:300, :300]
+    crack = (np.abs(y - 150 - 8 * np.sin(x / 40)) < 1.7) & (np.abs(x - 150) < 120)
+    (learned,) = components(_fill_canvas(crack, 32))
+    assert np.ptp(np.nonzero(learned)[1]) >= 24
+
+
+@pytest.mark.parametrize("erase_rim", [True, False])
+def test_without_its_rim_a_reference_is_masked_as_a_normal_image_would_be(tiny, erase_rim):
+    backbone, (support, _) = Backbone.load(tiny["inpaint"]), crack_with_a_rim()
+    trainer = TextureTrainer(backbone, replace(CONFIG, erase_rim=erase_rim), support, 0)
+    normal, mask = image_tensor([support.normals[0].image()]), mask_tensor([support.references[0].mask()])
+    assert torch.allclose(trainer.condition, backbone.condition(normal, mask, nearest=True), atol=0.02) == erase_rim

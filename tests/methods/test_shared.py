@@ -125,3 +125,9 @@ def test_a_defect_larger_than_its_canvas_gets_the_references_grain_back():
     restored = with_grain(blurred, reference, mask, config)
     assert blurred[mask].std() < 0.4 * reference[mask].std() and (restored == blurred)[~mask].all()
     assert np.abs(restored.astype(int) - reference)[mask].mean() < 2
+
+
+def test_only_a_thin_defect_gets_the_canvas_for_thin_ones():
+    config = WindowConfig(largest_size=128, thin_size=192)
+    crack, patch = box((400, 400), 200, 100, 3, 200), box((400, 400), 100, 100, 150, 200)
+    assert [Window.around(mask, config).size for mask in (crack, patch)] == [192, 128]

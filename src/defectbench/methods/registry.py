@@ -34,7 +34,7 @@ METHODS = {
     ),
     "aliaug": BuiltInMethod(
         description="a defect in one U-Net call, by LoRA and skip connections",
-        version=1,
+        version=2,
         method="aliaug.method:AliAug",
         config="aliaug.config:AliAugConfig",
     ),

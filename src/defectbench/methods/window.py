@@ -6,10 +6,15 @@ import cv2
 import numpy as np
 
 from defectbench.datasets.geometry import bounds, dilate, resize_image, resize_mask, square_around
-from defectbench.runtime.settings import Count, Positive, Side
+from defectbench.runtime.settings import Count, Positive, Side, Whole
 
 FEATHER = 3
 """No pixel further than this from the mask changes."""
+RIM = 2
+"""Pixels about its mask into which a real defect blurs. A generator that sees them in training reads the defect's
+contrast from them, and then paints faint defects on normal images, which have no rim."""
+MIN_THICKNESS = 4
+"""Pixels on the canvas, which is one cell of `mini`'s latent."""
 MIN_REGION = 16
 """Pixels. A smaller speck far from a large defect is a slip of the labelling tool."""
 
@@ -20,6 +25,8 @@ class WindowConfig:
     """The canvas that the generator sees."""
     largest_size: Side = 128
     """A large defect gets a larger canvas, up to this, before it is scaled down."""
+    thin_size: Whole = 0
+    """A thin defect, such as a crack, may get a canvas up to this, since scaling it down would fade it."""
     min_side: Count = 40
     """The smallest window in the frame's pixels, which bounds the zoom."""
     context: Positive = 1.4
@@ -46,8 +53,10 @@ class Window:
         area = square_around(mask, max(config.min_side, round(config.context * extent), extent + 2 * FEATHER))
         top, left = area[0].start, area[1].start
         height, width = mask[area].shape
-        wanted = 32 * round(max(height, width) / 1.25 / 32)
-        return cls(top, left, height, width, max(config.size, min(wanted, config.largest_size)))
+        side, thickness = max(height, width), mask.sum() / extent
+        for_length = min(32 * round(side / 1.25 / 32), config.largest_size)
+        for_thickness = min(32 * round(side * min(1, MIN_THICKNESS / thickness) / 32), config.thin_size)
+        return cls(top, left, height, width, max(config.size, for_length, for_thickness))
 
     @property
     def area(self) -> tuple[slice, slice]:

@@ -14,6 +14,7 @@ def _section(name: str, **values: Any) -> Changes:
 
 
 _ON_MINI = {"backbone": "mini", "window": _MINI_WINDOW, "samples_per_batch": 16, "checkpointing": False}
+_TRAINED_ON_MINI = _ON_MINI | {"window": _MINI_WINDOW | {"thin_size": 192}, "upright": True, "grain": True}
 _FROZEN_CLASSIFIER = {"frozen": True, "rotation": True, "batch": 32, "lr": 2e-3}
 _FROZEN_SEGMENTER = {"model": "resnet18", "crop": 96, "lr": 5e-3}
 
@@ -21,9 +22,7 @@ CPU: Changes = {
     "run.count": 32,
     **_section(
         "magic",
-        **_ON_MINI,
-        upright=True,
-        grain=True,
+        **_TRAINED_ON_MINI,
         per_type=False,
         prompt="{type}",
         steps=800,
@@ -32,6 +31,7 @@ CPU: Changes = {
         lr=3e-3,
         lr_decay=True,
         views=1024,
+        erase_rim=True,
         mask_weight=4,
         masks={
             "steps": 300,
@@ -58,33 +58,29 @@ CPU: Changes = {
         controlnet=False,
         prompt="",
         steps=10,
-        strength=0.4,
+        strength=0.5,
+        temperature=0.4,
         step_size=0.3,
+        energy_floor=True,
         detail=1,
         guidance=1,
         points=128,
     ),
     **_section(
         "aliaug",
-        **_ON_MINI,
-        upright=True,
-        grain=True,
+        **_TRAINED_ON_MINI,
         unet_rank=16,
         eraser="aligned",
-        dropout=0.05,
         steps=400,
         batch=4,
         optimizer="muon",
         lr=6e-3,
         lr_decay=True,
         joint_step=True,
-        mask_weight=6,
+        mask_weight=2,
         latent_noise=1,
-        l2_weight=3,
-        lpips_weight=2,
-        texture_weight=4,
+        texture_weight=20,
         lpips_stages=3,
-        adversarial_weight=0.05,
         clip_weight=0,
         encoder="resnet18",
         loss_size=32,

@@ -26,8 +26,9 @@ class AliAugConfig(MethodConfig):
     vae_rank: Count = 4
     """Of the autoencoder's LoRA adapter."""
     latent_image: bool = True
-    """Add the image's latent to the mask's. Off, the image reaches the result by the skips alone."""
-
+    """Add the image's latent to the mask's, through a zero convolution."""
+    skips: bool = True
+    """Pass the image's features from the encoder to the decoder, through zero convolutions."""
     latent_noise: Weight = 0.0
     """Noise on the mask's latent, beyond its posterior's: something for the generator to make texture from."""
 

@@ -36,6 +36,7 @@ class Generator(nn.Module):
         widths = list(self.vae.config.block_out_channels)
         sources, targets = [widths[0], *widths[:-1]][::-1], [widths[-1], *widths[:0:-1]]
         self.skips = nn.ModuleList(zero_convolution(*pair) for pair in zip(sources, targets, strict=True))
+        self.skips.requires_grad_(config.skips)
         self.fuse = zero_convolution(backbone.channels, backbone.channels).requires_grad_(config.latent_image)
         to_device(self)
         cast_frozen_weights(self.vae)
@@ -51,8 +52,8 @@ class Generator(nn.Module):
         image_latent = image_latent * keep
         latents = mask_latent + self.fuse(image_latent)  # F = F_M + ZeroConv(F_I)
         latents = latents + self.config.latent_noise * noise[:, 1]
-        # An inpainting U-Net has inputs for a mask and an image as well.
-        extra = torch.cat([self.backbone.latent_mask(masks), image_latent * self.config.latent_image], 1)
+        # An inpainting U-Net has further inputs. That for an image stays empty, or it would bypass the convolution.
+        extra = torch.cat([self.backbone.latent_mask(masks), torch.zeros_like(image_latent)], 1)
         clean = self.denoise(latents, text, extra if self.backbone.inpaints else extra[:, :0])
         activations = [activation * keep for activation in activations]
         with autocast():

@@ -9,7 +9,7 @@ from defectbench.datasets.picture import Picture, Support
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.patches import Patch
 from defectbench.methods.placement.pose import estimate_pose
-from defectbench.methods.window import blend, regions
+from defectbench.methods.window import RIM, blend, regions
 
 INPUTS_PER_DEFECT = 6
 UNPAIRED_INPUTS_PER_DEFECT = 24
@@ -36,7 +36,7 @@ def training_pairs(support: Support, config: AliAugConfig, rng: np.random.Genera
 def _inpainted(reference: Picture, region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A sound spot is inpainted too, or the model would learn to look for traces that real normals lack."""
     decoy = np.roll(region, (random_point(np.ones_like(region), rng) - centroid(region)).astype(int), (1, 0))
-    erased = dilate(reference.mask() | decoy, max(2, max(reference.size) // 100))
+    erased = dilate(reference.mask() | decoy, max(RIM, max(reference.size) // 100))
     return cv2.inpaint(reference.image(), erased.astype(np.uint8), 3, cv2.INPAINT_TELEA)
 
 
@@ -48,7 +48,7 @@ def _replaced(
     else:
         pose = estimate_pose(reference, region, normal, rng)
     sound = warp_image(normal.image(), cv2.invertAffineTransform(pose), reference.size).astype(np.float32)
-    ring = dilate(region, 8) & ~reference.mask()
+    ring = dilate(region, 8) & ~dilate(reference.mask(), RIM)
     if ring.any():
         sound += np.median(reference.image()[ring] - sound[ring], axis=0)
-    return blend(reference.image(), sound, reference.mask())
+    return blend(reference.image(), sound, dilate(reference.mask(), RIM))

@@ -59,6 +59,8 @@ class MagicConfig(MethodConfig):
     """0 fine-tunes the whole U-Net."""
     views: Whole = 0
     """Turned and jittered views of the references to train on. 0 takes the references as they are."""
+    erase_rim: bool = False
+    """In the masked image that fine-tuning is given, paint over the pixels into which the defect blurs."""
     mask_weight: Weight = 0.0
     """Extra weight of the loss inside the mask."""
     checkpointing: bool = True

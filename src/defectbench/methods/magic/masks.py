@@ -123,7 +123,7 @@ class MaskGenerator(nn.Module):
 def sized_like(shape: np.ndarray, template: np.ndarray, area: float) -> np.ndarray:
     """A centred shape at about `area`, and as slender as `template`'s largest part.
 
-    The small canvas draws a long crack far too thick, so at the right area alone it would be a short blob.
+    A long crack is learned far too thick, so at the right area alone it would be a short blob.
     """
     zoom = np.sqrt(area / shape.sum())
     stretch = max(1.0, _slenderness(max(components(template), key=np.sum)) / _slenderness(shape))
@@ -139,17 +139,24 @@ def _slenderness(mask: np.ndarray) -> float:
 
 
 def _fill_canvas(region: np.ndarray, size: int) -> np.ndarray:
-    """The shape with its long axis level, filling four fifths of the canvas."""
+    """The shape with its long axis level, filling four fifths of the canvas's width and at least a third of its height.
+
+    In proportion, a crack would be thinner than a pixel and fall into pieces.
+    """
     x, y, w, h = bounds(region)
     shape = region[y : y + h, x : x + w].astype(np.float32)
     moments = cv2.moments(shape)
     tilt = np.degrees(np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2)
-    fine = 4 * size
+    fine = max(4 * size, 2 * max(w, h))
     matrix = similarity(middle(shape.shape), middle((fine, fine)), -tilt, 0.6 * fine / max(w, h))
     level = cv2.warpAffine(shape, matrix, (fine, fine)) >= 0.4
     x, y, w, h = bounds(level)
-    matrix = similarity(middle((h, w)) + [x, y], middle((fine, fine)), scale=0.8 * fine / max(w, h, 1))
-    return resize_mask(cv2.warpAffine(level.astype(np.float32), matrix, (fine, fine)) >= 0.5, size, size)
+    zoom = 0.8 * size / max(w, h)
+    height, width = max(size // 3, round(zoom * h)), max(1, round(zoom * w))
+    top, left = (size - height) // 2, (size - width) // 2
+    canvas = np.zeros((size, size), bool)
+    canvas[top : top + height, left : left + width] = resize_mask(level[y : y + h, x : x + w], height, width)
+    return canvas
 
 
 def _without_specks(mask: np.ndarray) -> np.ndarray:
