@@ -1,11 +1,12 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from fakes import box, checked, noise, read, save, scores, sets, small, tree
+from fakes import TINY, box, checked, noise, read, save, scores, sets, small, tree
 
 from defectbench.methods.registry import METHODS as REGISTERED
 
@@ -36,6 +37,19 @@ def test_every_method_is_scored_shown_and_drawn(ran):
     assert {"kid_dinov2", "fid_dinov2", "ic_lpips", "local_is_resnet34", "shape_kid_dinov2"} < set(magic.metric)
     assert set(magic.backbone) == {"mini"} and np.isfinite(table.value).all()
     assert len(list(out.glob("sheets/vials/vials/*.png"))) == 5
+
+
+def test_bare_make_bench_in_short_form(tmp_path):
+    short = " ".join([*sets(TINY), "--workers", "0"])
+    installed = "--assume-old=.venv/.installed", f"BIN={Path(sys.executable).parent}"
+    command = ["make", "bench", *installed, f"OUT={tmp_path / 'my runs'}", f"ARGS={short}"]
+    run = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr
+    table = scores(tmp_path / "my runs")
+    assert set(table.dataset) == {"demo (rendered)"} and set(table.preset) == {"quick"}
+    for name in METHODS:
+        own = table[table.method.str.partition("[")[0] == name]
+        assert name in run.stdout and {"kid_dinov2", "accuracy", "pixel_ap", "box_map50"} <= set(own.metric)
 
 
 def test_mlflow_has_one_run_a_method_even_after_a_rerun_and_a_move(ran, cli, vials, tmp_path):
