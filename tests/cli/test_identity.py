@@ -11,6 +11,11 @@ import pytest
 from fakes import scores, small, tree
 
 import defectbench
+from defectbench import api
+from defectbench.benchmark.config.setup import resolve
+from defectbench.benchmark.engine.scheduler import in_order
+from defectbench.benchmark.planning.cases import benchmark_cases
+from defectbench.benchmark.workflows.session import make_planner
 
 METHOD = """
 from defectbench.methods.controls import ControlConfig, Method, Sham
@@ -163,3 +168,11 @@ def test_a_set_made_from_more_than_the_table_allows_is_refused(cli, vials, tmp_p
         assert "made from test images" in refusal(tmp_path / "all")
     path.write_text("[")
     assert "is damaged" in refusal(tmp_path / "all")
+
+
+def test_a_preset_enters_a_jobs_key_by_its_values_and_not_as_source_code(vials, tmp_path):
+    """Or a change to one method's preset would fit every other method again."""
+    setup = resolve(api.Request(methods="magic", dataset=vials, preset="quick", out=tmp_path), with_controls=False)
+    planner, (case,) = make_planner(setup, setup.evaluators), benchmark_cases(setup, download=False)[1]
+    sources = {name for stage in in_order(planner.job(case, setup.methods[0]).goals) for name in stage.code}
+    assert any("magic" in name for name in sources) and not any("presets" in name for name in sources)

@@ -1,6 +1,6 @@
 """The rows of each paper's ablation tables, as changes to the full method."""
 
-from defectbench.benchmark.config.presets import Changes
+from defectbench.benchmark.config.settings import Changes
 
 
 def _off(*switches: str) -> Changes:

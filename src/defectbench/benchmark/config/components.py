@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from defectbench.benchmark.config.presets import Changes
-from defectbench.benchmark.config.settings import configure, differences, dump
+from defectbench.benchmark.config.settings import Changes, configure, differences, dump
 from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.contract import Evaluator, Metric
 from defectbench.methods.backbones.config import MINI

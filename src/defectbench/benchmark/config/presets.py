@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Changes = dict[str, Any]
+from defectbench.benchmark.config.settings import Changes
 
 _MINI_WINDOW = {"size": 64, "largest_size": 128, "min_side": 40, "context": 1.4, "whole_frame": False}
 _ZOOMED_WINDOW = {"size": 512, "largest_size": 512, "min_side": 256, "context": 2.0, "whole_frame": False}
@@ -58,7 +58,7 @@ CPU: Changes = {
         controlnet=False,
         prompt="",
         steps=10,
-        strength=0.5,
+        strength=0.6,
         temperature=0.4,
         step_size=0.3,
         energy_floor=True,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from defectbench.benchmark.config.presets import Changes
+from defectbench.benchmark.config.settings import Changes
 from defectbench.datasets.split import SplitRule
 
 PROTOCOL_VERSION = 4

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, TypeVar, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from defectbench.benchmark.config.presets import Changes
 from defectbench.benchmark.engine.slurm import SlurmConfig
 from defectbench.methods.backbones.config import MiniConfig
 from defectbench.networks.config import NetworkSources
@@ -14,6 +13,8 @@ from defectbench.runtime.devices import Device, Precision
 from defectbench.runtime.errors import UserError, unknown
 from defectbench.runtime.settings import Count
 
+Changes = dict[str, Any]
+"""New values of settings, under dotted keys."""
 C = TypeVar("C")
 Level = Annotated[int, Field(ge=0, le=65535)]
 

@@ -10,10 +10,18 @@ from defectbench.benchmark.config.ablations import ABLATIONS
 from defectbench.benchmark.config.components import Choice, EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.hardware import Hardware, default_preset, local_hardware, slurm_hardware
 from defectbench.benchmark.config.plugins import Plugin, find_plugin
-from defectbench.benchmark.config.presets import PRESETS, Changes
+from defectbench.benchmark.config.presets import PRESETS
 from defectbench.benchmark.config.protocols import PROTOCOLS, Protocol
 from defectbench.benchmark.config.request import Request
-from defectbench.benchmark.config.settings import Settings, configure, differences, dump, flatten, make_settings
+from defectbench.benchmark.config.settings import (
+    Changes,
+    Settings,
+    configure,
+    differences,
+    dump,
+    flatten,
+    make_settings,
+)
 from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.registry import EVALUATORS, evaluator_module
 from defectbench.methods.backbones.config import MINI
