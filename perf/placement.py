@@ -1,13 +1,16 @@
 """Where a method's samples land: on the part, and at the directions and edge distances that real defects have.
 
-Usage: placement.py METHOD FOLDER...  Each folder holds categories in MVTec AD's layout. The rendered products are
-added. The outlines here are plain thresholds, which owe nothing to placement's own estimate.
+Usage: placement.py METHOD [CATEGORY_FOLDER...] [--preset NAME] [--out DIR]
+
+With no folder, it takes the rendered products. The outlines here are plain thresholds, which owe nothing to
+placement's own estimate.
 """
 
+import argparse
 import json
-import sys
 import tempfile
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -54,7 +57,7 @@ def is_within(angle: float | None, real: list[float]) -> bool:
     return not SLACK_DEGREES < past_gap_start < gaps.max() - SLACK_DEGREES
 
 
-def report(method: str, root: Path, work: Path, true_outlines: dict[str, np.ndarray]) -> None:
+def report(request: api.Request, root: Path, work: Path, true_outlines: dict[str, np.ndarray]) -> None:
     def part_of(path: Path) -> np.ndarray:
         known = true_outlines.get(path.stem)
         return outline(root.name, np.asarray(Image.open(path).convert("RGB"))) if known is None else known
@@ -64,7 +67,7 @@ def report(method: str, root: Path, work: Path, true_outlines: dict[str, np.ndar
         (image,) = (root / "test" / path.parent.name).glob(path.stem.removesuffix("_mask") + ".*")
         real[path.parent.name].append(direction_and_distance(np.asarray(Image.open(path)) > 0, part_of(image)))
     made = work / f"{root.name}-samples"
-    api.generate(api.Request(methods=method, dataset=root, preset="cpu", out=work / "runs", workers=0), None, made)
+    api.generate(replace(request, dataset=str(root)), None, made)
     areas, on_part, directions, distances = [], [], [], []
     for entry in json.loads((made / "manifest.json").read_text())["samples"]:
         mask, part = np.asarray(Image.open(made / entry["mask"])) > 0, part_of(root / entry["normal"])
@@ -90,13 +93,19 @@ def write_product(name: str, root: Path) -> dict[str, np.ndarray]:
 
 
 def main() -> None:
-    method, *folders = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method")
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--preset", default="cpu")
+    parser.add_argument("--out", type=Path, default=Path("runs"))
+    options = parser.parse_args()
+    request = api.Request(methods=options.method, preset=options.preset, out=options.out, workers=0)
     print("| category | mask area on the part | direction in range | edge distance in range |\n" + "| --- " * 4 + "|")
     with tempfile.TemporaryDirectory() as work:
-        for root in sorted(path.parent for folder in folders for path in Path(folder).glob("*/ground_truth")):
-            report(method, root, Path(work), {})
-        for name in RENDERERS:
-            report(method, Path(work, name), Path(work), write_product(name, Path(work, name)))
+        for root in options.folders:
+            report(request, root, Path(work), {})
+        for name in () if options.folders else RENDERERS:
+            report(request, Path(work, name), Path(work), write_product(name, Path(work, name)))
 
 
 if __name__ == "__main__":
