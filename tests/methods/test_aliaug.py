@@ -124,7 +124,7 @@ def test_a_paired_input_is_the_reference_without_its_defect(support, eraser):
     config = replace(CONFIG, eraser=eraser, window=WindowConfig(96, 96, whole_frame=True))
     (source, target), mask = training_pairs(support, config, np.random.default_rng(0))[0][1].view(None)
     assert source[mask].mean() > target[mask].mean() + 15  # a dark particle is gone
-    assert (source == target)[~dilate(mask, 5)].mean() > 0.95
+    assert (source == target)[~dilate(mask, 4)].mean() > 0.95
 
 
 def test_an_unpaired_input_is_a_normal_image(support):

@@ -48,7 +48,8 @@ def _replaced(
     else:
         pose = estimate_pose(reference, region, normal, rng)
     sound = warp_image(normal.image(), cv2.invertAffineTransform(pose), reference.size).astype(np.float32)
-    ring = dilate(region, 8) & ~dilate(reference.mask(), RIM)
+    erased = dilate(reference.mask(), RIM)
+    ring = dilate(region, 8) & ~erased
     if ring.any():
         sound += np.median(reference.image()[ring] - sound[ring], axis=0)
-    return blend(reference.image(), sound, dilate(reference.mask(), RIM))
+    return blend(reference.image(), sound, erased)
