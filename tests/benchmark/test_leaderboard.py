@@ -143,6 +143,14 @@ def test_a_merge_of_two_results_for_one_run_says_what_it_did_in_any_order(tmp_pa
         api.leaderboard(*folders)
 
 
+def test_controls_that_were_run_again_elsewhere_make_one_note(tmp_path, cli):
+    for method, seed in itertools.product(("real-only", "cut-paste"), range(3)):
+        write(tmp_path / "ours", method, seed, 20, finished="2026-01-01")
+        write(tmp_path / "yours", method, seed, 21, finished="2026-02-01")
+    shown = cli("leaderboard", *outs(tmp_path.iterdir())).out
+    assert shown.count("two results") == 1 and "(6 such pairs, of cut-paste and real-only)" in shown
+
+
 def test_data_that_differ_are_named_and_the_table_of_both_categories_stays(tmp_path, cli):
     for method in ("real-only", "good"):
         for category in ("nut", "bolt"):
@@ -151,6 +159,19 @@ def test_data_that_differ_are_named_and_the_table_of_both_categories_stays(tmp_p
     first, second = (cli("leaderboard", *outs(order)).out for order in itertools.permutations(tmp_path.iterdir()))
     assert first == second and "2 categories (bolt, nut id)" in first and "nut resized" in first
     assert "The data of nut differ between runs. This table has the copy id" in first
+
+
+def test_missing_headline_scores_with_one_cause_share_a_sentence(tmp_path, cli):
+    recall = Metric("recall", unit="%", higher_is_better=True, priority=5)
+    minor = Metric("error", unit="%", higher_is_better=False, priority=0)
+    names = {"evaluator": "second", "judge": "second", "metrics": (recall, minor)}
+    missing = tuple(StoredScore(name, None, reason="no boxes") for name in ("recall", "error"))
+    for category, method in itertools.product(("bolt", "nut"), ("good", "bad")):
+        write(tmp_path, method, 0, RIGHT[method], category=category)
+        changes = {"scores": missing} if method == "bad" else {}
+        write(tmp_path, method, 0, RIGHT[method], category=category, metric=recall, **names, **changes)
+    shown = cli("leaderboard", "--out", tmp_path).out
+    assert "No recall on bolt, nut for bad: no boxes." in shown and "error" not in shown
 
 
 def test_a_metric_that_is_undefined_on_one_category_is_the_mean_of_the_others(tmp_path, cli):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from defectbench.benchmark.results import notes
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
-from defectbench.benchmark.results.records import Record
 from defectbench.benchmark.results.statistics import Estimate
 from defectbench.methods.registry import REAL_ONLY
 
@@ -110,13 +109,7 @@ def details_grid(table: Table) -> Grid:
     ]
     if floors:
         below.append(f"For {REAL_ONLY}, the references stand in for samples in {', '.join(floors)}.")
-    reasons = {
-        f"No {score.metric} on {record.category}{_only_for(table, record)}: {score.reason}."
-        for record in table.records()
-        for score in record.scores
-        if score.value is None and not score.defect_type
-    }
-    return Grid(title="Other scores", columns=_filled(columns), notes=below + sorted(reasons))
+    return Grid(title="Other scores", columns=_filled(columns), notes=below + notes.undefined_notes(table))
 
 
 def grids(table: Table) -> list[Grid]:
@@ -124,14 +117,6 @@ def grids(table: Table) -> list[Grid]:
     details = details_grid(table)
     has_scores = not all(column.is_label for column in details.columns)
     return [ranking_grid(table), details] if has_scores else [ranking_grid(table)]
-
-
-def _only_for(table: Table, record: Record) -> str:
-    """The method's name, if other methods have a score that this record lacks."""
-    absent = {score.metric for score in record.scores if score.value is None and not score.defect_type}
-    measures = [measure for measure in table.measures if measure.metric.name in absent]
-    is_defined = any(cell.part.category == record.category for measure in measures for cell in measure.cells)
-    return f" for {record.method}" if is_defined else ""
 
 
 def _method_columns(entries: list[Entry]) -> list[Column]:

@@ -29,11 +29,10 @@ def _choose(copies: list[Record]) -> Record:
 
 
 def _remark(kept: Record, other: Record) -> str:
-    what = f"There are two results of {kept.evaluator} for {kept.method} on {kept.category}, seed {kept.seed}"
     if other.error:
-        return f"{what}. The one in {kept.home} is used, since the one in {other.home} failed."
+        return f"The one in {kept.home} is used, since the one in {other.home} failed."
     why = "it is newer" if kept.finished > other.finished else "neither is known to be newer, so checksums decided"
-    return f"{what}, and they differ. The one in {kept.home} is used ({why}), and the one in {other.home} is left out."
+    return f"They differ. The one in {kept.home} is used ({why}), and the one in {other.home} is left out."
 
 
 def with_distinct_labels(records: list[Record]) -> list[Record]:

@@ -1,5 +1,7 @@
 """What a reader must know to read a table rightly."""
 
+from collections import Counter, defaultdict
+
 from defectbench.benchmark.results.entries import Measure, parts_of
 from defectbench.benchmark.results.leaderboard import Table
 from defectbench.benchmark.results.statistics import MIN_SEEDS
@@ -7,7 +9,7 @@ from defectbench.benchmark.results.statistics import MIN_SEEDS
 
 def cautions(table: Table) -> list[str]:
     """What a merge found and did, and where the title does not tell the whole truth."""
-    notes = sorted({remark for record in table.records() for remark in record.remarks})
+    notes = _merge_notes(table)
     for category, data_id in table.parts:
         if others := [other.data_id for other in table.other_copies if other.category == category]:
             notes.append(
@@ -55,6 +57,44 @@ def partial_mean(table: Table, measure: Measure) -> list[str]:
     """A note if the measure is undefined on some of the categories."""
     left_out = [part.category for part in table.parts if part not in parts_of(measure.cells)]
     return [f"The mean {measure.label} leaves out {', '.join(left_out)}."] if left_out and measure.cells else []
+
+
+def undefined_notes(table: Table) -> list[str]:
+    """Why headline scores are missing, with all that share a cause in one sentence."""
+    categories: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for measure in table.measures:
+        for part in table.parts if measure.metric.priority > 0 or measure in table.shown else ():
+            reasons = {
+                record.method: score.reason
+                for record in table.records()
+                if (record.category, record.judge) == (part.category, measure.judge)
+                for score in record.scores
+                if score.metric == measure.metric.name and score.value is None and not score.defect_type
+            }
+            if reasons and part not in parts_of(measure.cells):  # no method has it, so none is named
+                reasons = {"": Counter(reasons.values()).most_common(1)[0][0]}
+            for method, reason in reasons.items():
+                categories[measure.label, method, reason].append(part.category)
+    metrics = defaultdict(list)
+    for (metric, method, reason), names in categories.items():
+        whose = f" for {method}" if method else ""
+        metrics[f"on {', '.join(names)}{whose}: {reason}"].append(metric)
+    return [f"No {', '.join(names)} {rest}." for rest, names in metrics.items()]
+
+
+def _merge_notes(table: Table) -> list[str]:
+    """One for each kind of choice, since a rerun on another machine gives every control a second result."""
+    by_remark = defaultdict(list)
+    for record in table.records():
+        for remark in record.remarks:
+            by_remark[remark].append(record)
+    notes = []
+    for remark, records in sorted(by_remark.items()):
+        first, methods = records[0], " and ".join(sorted({record.method for record in records}))
+        what = f"{first.evaluator} for {first.method} on {first.category}, seed {first.seed}"
+        others = f" ({len(records)} such pairs, of {methods})" if len(records) > 1 else ""
+        notes.append(f"There are two results of {what}{others}. {remark}")
+    return notes
 
 
 def _seeds(table: Table) -> str:
