@@ -14,6 +14,7 @@ SAMPLES_PER_TYPE = 8
 
 PARTS: dict[str, dict[str, dict[str, object]]] = {
     "magic": {
+        "prompt perturbation, in training": {"gpp_train": False, "mask_gpp_train": False},
         "prompt perturbation, in sampling textures": {"gpp_sample": False},
         "prompt perturbation, in sampling masks": {"mask_gpp_sample": False},
         "spatially adaptive guidance": {"sag": False},
@@ -33,6 +34,9 @@ PARTS: dict[str, dict[str, dict[str, object]]] = {
     "aliaug": {
         "the latent's zero convolution": {"latent_image": False},
         "skip connections": {"skips": False},
+        "input dropout": {"dropout": 0},
+        "L2 loss": {"l2_weight": 0},
+        "LPIPS loss": {"lpips_weight": 0},
         "adversarial loss": {"adversarial_weight": 0},
         "paired training": {"paired": False},
     },
