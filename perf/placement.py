@@ -1,6 +1,6 @@
 """Where a method's samples land: on the part, and at the directions and edge distances that real defects have.
 
-Usage: placement.py METHOD [CATEGORY_FOLDER...] [--preset NAME] [--out DIR]
+Usage: placement.py METHOD [CATEGORY_FOLDER...] [--preset NAME] [--set KEY=VALUE] [--out DIR]
 
 With no folder, it takes the rendered products. The outlines here are plain thresholds, which owe nothing to
 placement's own estimate.
@@ -22,6 +22,7 @@ from skimage.filters import threshold_otsu
 from skimage.measure import regionprops
 
 from defectbench import api
+from defectbench.benchmark.config.settings import parse_assignments
 from defectbench.datasets.synthetic import save_png
 
 SURFACES = ("commutator", "magnetic_tile", "grained_strip")
@@ -73,11 +74,15 @@ def report(request: api.Request, root: Path, work: Path, true_outlines: dict[str
         mask, part = np.asarray(Image.open(made / entry["mask"])) > 0, part_of(root / entry["normal"])
         areas.append(mask.sum())
         on_part.append((mask & part).sum())
+        if entry["type"] not in real:  # a mark of no type has no range to keep
+            continue
         angle, distance = direction_and_distance(mask, part)
         real_angles, real_distances = zip(*real[entry["type"]], strict=True)
         directions.append(is_within(angle, [each for each in real_angles if each is not None]))
         distances.append(min(real_distances) - SLACK_PIXELS <= distance <= max(real_distances) + SLACK_PIXELS)
-    habits = [f"{100 * np.mean(each):.0f}%" if root.name in SURFACES else "" for each in (directions, distances)]
+    habits = [
+        f"{100 * np.mean(each):.0f}%" if each and root.name in SURFACES else "" for each in (directions, distances)
+    ]
     print(f"| {root.name} | {100 * sum(on_part) / sum(areas):.1f}% | {' | '.join(habits)} |", flush=True)
 
 
@@ -97,9 +102,11 @@ def main() -> None:
     parser.add_argument("method")
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--preset", default="cpu")
+    parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--out", type=Path, default=Path("runs"))
     options = parser.parse_args()
-    request = api.Request(methods=options.method, preset=options.preset, out=options.out, workers=0)
+    settings = parse_assignments(options.set)
+    request = api.Request(methods=options.method, preset=options.preset, settings=settings, out=options.out, workers=0)
     print("| category | mask area on the part | direction in range | edge distance in range |\n" + "| --- " * 4 + "|")
     with tempfile.TemporaryDirectory() as work:
         for root in options.folders:
