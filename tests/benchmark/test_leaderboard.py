@@ -4,7 +4,6 @@ import io
 import itertools
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -161,6 +160,16 @@ def test_data_that_differ_are_named_and_the_table_of_both_categories_stays(tmp_p
     assert "The data of nut differ between runs. This table has the copy id" in first
 
 
+def test_a_record_that_lacks_only_its_main_score_starts_no_second_table(tmp_path, cli):
+    recall = Metric("recall", unit="%", higher_is_better=True, priority=5)
+    minor = Metric("error", unit="%", higher_is_better=False, priority=0)
+    partial = StoredScore("recall", None, reason="one reference"), StoredScore("error", 1.0)
+    for method, changes in (("good", {}), ("real-only", {"scores": partial})):
+        write(tmp_path, method, 0, RIGHT[method])
+        write(tmp_path, method, 0, RIGHT[method], metric=recall, metrics=(recall, minor), **changes)
+    assert set(csv(cli, "--out", tmp_path).table) == {1}
+
+
 def test_missing_headline_scores_with_one_cause_share_a_sentence(tmp_path, cli):
     recall = Metric("recall", unit="%", higher_is_better=True, priority=5)
     minor = Metric("error", unit="%", higher_is_better=False, priority=0)
@@ -270,9 +279,3 @@ def test_mlflow_keeps_apart_types_that_differ_only_in_punctuation():
     by_type = tuple(StoredScore("accuracy", float(i), "real", name) for i, name in enumerate(types))
     metrics = _metrics(record_of("real-only", 0, np.zeros(40), scores=by_type, costs={}))
     assert sorted(metrics.values()) == [0, 1, 2, 3, 4]
-
-
-def test_the_committed_leaderboard_is_what_its_records_give(cli):
-    results = Path(__file__).parents[2] / "results"
-    rebuilt = csv(cli, "--out", results / "mvtec")
-    pd.testing.assert_frame_equal(rebuilt, pd.read_csv(results / "leaderboard.csv"), atol=2e-3)

@@ -178,8 +178,15 @@ def _listed_by(table: Table, view: View) -> set[tuple[str, str, str]]:
     """The records whose scores the table shows, or of which it says why they have none."""
     names = {_name(r) for r in table.records() if all(score.value is None for score in r.scores)}
     for measure in table.shown if view.metrics else table.main_measures:
+        names |= {_name(record) for record in table.records() if _is_undefined(measure, record)}
         names |= {_name(record) for entry in table.entries for _, record in entry.runs(measure).values()}
     return names
+
+
+def _is_undefined(measure: Measure, record: Record) -> bool:
+    return record.judge == measure.judge and any(
+        score.metric == measure.metric.name and score.value is None and not score.defect_type for score in record.scores
+    )
 
 
 MetricKey = tuple[str, str, str]
