@@ -1,6 +1,6 @@
 """The table that papers print: a row for each category, and a group of columns for each method."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -67,7 +67,7 @@ def _row_names(table: Table) -> list[str]:
 
 
 def _series(table: Table, gains: bool) -> list[Series]:
-    rows = {measure: [*_per_category(table, measure), measure] for measure in table.shown}
+    rows = {measure: [*table.per_category(measure), measure] for measure in table.shown}
     rival = next(iter(table.rivals.values()))
     found = table.gains_on(list(dict.fromkeys(row for own in rows.values() for row in own))) if gains else {}
     all_series = []
@@ -80,10 +80,6 @@ def _series(table: Table, gains: bool) -> list[Series]:
             if any(values):
                 all_series.append(Series(entry=entry, measure=measure, values=values))
     return all_series
-
-
-def _per_category(table: Table, measure: Measure) -> list[Measure]:
-    return [replace(measure, cells=tuple(c for c in measure.cells if c.part == part)) for part in table.parts]
 
 
 def _cell(value: Estimate | None, is_gain: bool) -> str:

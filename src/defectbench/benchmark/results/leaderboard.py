@@ -88,6 +88,14 @@ class Table:
     def records(self) -> Iterator[Record]:
         return (record for entry in self.entries for record in entry.records)
 
+    def undefined(self, measure: Measure) -> list[Record]:
+        """The records in which the measure has no value."""
+        return [r for r in self.records() if r.judge == measure.judge and measure.metric.name in r.undefined]
+
+    def per_category(self, measure: Measure) -> list[Measure]:
+        """The measure on each of `parts` alone."""
+        return [replace(measure, cells=tuple(c for c in measure.cells if c.part == part)) for part in self.parts]
+
     def gains_on(self, measures: Sequence[Measure]) -> dict[GainKey, Estimate]:
         """Every method's gain over every rival on these measures, corrected together."""
         rivals = [rival for rival in self.rivals.values() if rival]
@@ -178,15 +186,9 @@ def _listed_by(table: Table, view: View) -> set[tuple[str, str, str]]:
     """The records whose scores the table shows, or of which it says why they have none."""
     names = {_name(r) for r in table.records() if all(score.value is None for score in r.scores)}
     for measure in table.shown if view.metrics else table.main_measures:
-        names |= {_name(record) for record in table.records() if _is_undefined(measure, record)}
+        names |= {_name(record) for record in table.undefined(measure)}
         names |= {_name(record) for entry in table.entries for _, record in entry.runs(measure).values()}
     return names
-
-
-def _is_undefined(measure: Measure, record: Record) -> bool:
-    return record.judge == measure.judge and any(
-        score.metric == measure.metric.name and score.value is None and not score.defect_type for score in record.scores
-    )
 
 
 MetricKey = tuple[str, str, str]

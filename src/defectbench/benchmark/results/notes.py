@@ -63,14 +63,11 @@ def undefined_notes(table: Table) -> list[str]:
     """Why headline scores are missing, with all that share a cause in one sentence."""
     categories: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for measure in table.measures:
-        for part in table.parts if measure.metric.priority > 0 or measure in table.shown else ():
-            reasons = {
-                record.method: score.reason
-                for record in table.records()
-                if (record.category, record.judge) == (part.category, measure.judge)
-                for score in record.scores
-                if score.metric == measure.metric.name and score.value is None and not score.defect_type
-            }
+        if measure.metric.priority <= 0 and measure not in table.shown:
+            continue
+        records = table.undefined(measure)
+        for part in table.parts:
+            reasons = {r.method: r.undefined[measure.metric.name] for r in records if r.category == part.category}
             if reasons and part not in parts_of(measure.cells):  # no method has it, so none is named
                 reasons = {"": Counter(reasons.values()).most_common(1)[0][0]}
             for method, reason in reasons.items():

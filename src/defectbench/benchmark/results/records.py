@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,6 +88,11 @@ class Record:
     def context(self) -> tuple[str, str, str, int, str]:
         """Runs that differ in this are never in one table."""
         return self.dataset, self.preset, self.protocol, self.shots or 0, self.protocol_id
+
+    @cached_property
+    def undefined(self) -> dict[str, str]:
+        """The reason for each metric that has no value over the whole category."""
+        return {score.metric: score.reason for score in self.scores if score.value is None and not score.defect_type}
 
     @property
     def has_resamples(self) -> bool:
