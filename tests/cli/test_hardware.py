@@ -1,5 +1,6 @@
 """The choice of device and preset, on machines that are made up here."""
 
+import importlib.metadata
 import json
 import os
 
@@ -151,3 +152,7 @@ def test_the_fast_preset_runs_through_on_small_models_in_bf16(cli, vials, tiny, 
         assert len(list((tmp_path / method).glob("*/*/image/*.png"))) == 2
     receipts = [json.loads(path.read_text()) for path in tmp_path.glob("store/fit/*/stage.json")]
     assert [receipt["environment"]["precision"] for receipt in receipts] == ["bf16"] * 3
+
+
+def test_the_command_names_the_installed_version(cli):
+    assert cli("--version").out == f"defectbench {importlib.metadata.version('defectbench')}\n"

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from defectbench import __version__
 from defectbench.benchmark.config import names
 from defectbench.cli import augment, data, doctor, results, running
 from defectbench.datasets.public.sources import SOURCES
@@ -27,6 +28,19 @@ data_app.command()(data.check)
 data_app.command()(data.fetch)
 app.add_typer(data_app, name="data")
 app.command()(doctor.doctor)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"defectbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Nothing is left to do: each option has acted in its own callback."""
 
 
 @app.command("list")
