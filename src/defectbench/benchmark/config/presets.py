@@ -142,13 +142,13 @@ PRESETS: dict[str, Changes] = {"quick": QUICK, "cpu": CPU, "fast": FAST, "paper"
 
 SECONDS = {
     "quick": {
-        "backbone": 110,
-        "fit": 90,
-        "generate": 10,
-        "quality": 10,
-        "classifier": 7,
+        "backbone": 85,
+        "fit": 60,
+        "generate": 6,
+        "quality": 6,
+        "classifier": 6,
         "segmenter": 8,
-        "detector": 50,
+        "detector": 10,
     },
     "cpu": {
         "backbone": 190,
