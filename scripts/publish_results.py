@@ -12,20 +12,21 @@ from pathlib import Path
 import pandas as pd
 
 from defectbench.benchmark.results import frames
-from defectbench.benchmark.results.display import number
-from defectbench.benchmark.results.entries import Entry, Measure
+from defectbench.benchmark.results.display import gain_text, number
+from defectbench.benchmark.results.entries import Entry
 from defectbench.benchmark.results.leaderboard import Table, View, build_tables
 from defectbench.benchmark.results.merge import read_records
 from defectbench.benchmark.results.records import Record
-from defectbench.benchmark.results.statistics import HARMS, HELPS, Estimate
+from defectbench.benchmark.results.statistics import HARMS, HELPS, INCONCLUSIVE, Estimate
 from defectbench.benchmark.results.storage import write_record
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 MAIN = {"pixel_ap": "U-Net pixel AP", "accuracy": "ResNet-34 accuracy", "box_map50": "YOLO mAP50"}
+SHOTS = {"one shot": 1, "a third": None}
 QUALITY = ("kid_dinov2", "kid_dinov2_window", "ic_lpips", "near_copies")
 PAPER_NAMES = {"magic": "MAGIC", "tfidg": "TF-IDG", "aliaug": "Ali-AUG"}
-BLOCK = re.compile(r"(<!-- scores, (one shot|a third): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+BLOCK = re.compile(r"(<!-- scores, (.+?): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 Columns = dict[str, Callable[[Entry], str]]
 
@@ -34,24 +35,25 @@ def published_records() -> list[Record]:
     return read_records(folder.parent for folder in RESULTS.glob("*/records"))
 
 
-def pooled_table(records: list[Record], shots: int | None) -> Table:
-    """Of every category that was run with these shots."""
-    own = [record for record in records if record.shots == shots]
-    (table,) = build_tables(own, View(metrics=tuple(MAIN), categories=tuple({record.category for record in own})))
-    return table
+def pooled_tables(records: list[Record]) -> dict[str, Table]:
+    """For each of `SHOTS`, one table of every category that was run so."""
+    tables = {}
+    for name, shots in SHOTS.items():
+        own = [record for record in records if record.shots == shots]
+        view = View(metrics=tuple(MAIN), categories=tuple({record.category for record in own}))
+        (tables[name],) = build_tables(own, view)
+    return tables
 
 
-def csv_files(records: list[Record]) -> dict[Path, pd.DataFrame]:
-    tables = [pooled_table(records, shots) for shots in (1, None) if any(r.shots == shots for r in records)]
+def csv_files(records: list[Record], tables: dict[str, Table]) -> dict[Path, pd.DataFrame]:
     return {
-        RESULTS / "leaderboard.csv": frames.leaderboard_frame(tables),
+        RESULTS / "leaderboard.csv": frames.leaderboard_frame(list(tables.values())),
         RESULTS / "scores.csv.gz": frames.scores_frame(records),
     }
 
 
-def pages(records: list[Record]) -> dict[Path, str]:
+def pages(tables: dict[str, Table]) -> dict[Path, str]:
     """Each page's text, with its marked tables filled in."""
-    tables = {"one shot" if shots else "a third": pooled_table(records, shots) for shots in {r.shots for r in records}}
 
     def filled(block: re.Match) -> str:
         start, shots, content, end = block.groups()
@@ -77,16 +79,10 @@ def _columns(table: Table, content: str) -> Columns:
         for name in QUALITY:
             columns[f"`{name}`"] = lambda entry, m=measures[name]: _number(entry.score(m))
     else:
-        for category, measure in _by_category(measures[content]).items():
-            columns[category] = lambda entry, m=measure: _number(entry.score(m))
+        for part, measure in zip(table.parts, table.per_category(measures[content]), strict=True):
+            if measure.cells:
+                columns[part.category] = lambda entry, m=measure: _number(entry.score(m))
     return columns
-
-
-def _by_category(measure: Measure) -> dict[str, Measure]:
-    return {
-        part.category: replace(measure, cells=tuple(cell for cell in measure.cells if cell.part == part))
-        for part, _ in measure.cells
-    }
 
 
 def _number(estimate: Estimate | None, **style: bool) -> str:
@@ -94,11 +90,10 @@ def _number(estimate: Estimate | None, **style: bool) -> str:
 
 
 def _gain(gain: Estimate | None) -> str:
-    if gain is None or gain.p_corrected is None:
-        return _number(gain, signed=True)
-    p_value = "p < 0.001" if gain.p_corrected < 0.001 else f"p {gain.p_corrected:.2g}"
-    text = f"{_number(gain, signed=True)}, {p_value}"
-    return f"**{text}, {gain.verdict}**" if gain.verdict in (HELPS, HARMS) else text
+    if gain is None:
+        return ""
+    text = gain_text(gain).replace("-", "−").removesuffix(f" {INCONCLUSIVE}")
+    return f"**{text}**" if gain.verdict in (HELPS, HARMS) else text
 
 
 def _markdown(table: Table, columns: Columns) -> str:
@@ -119,9 +114,10 @@ def main() -> None:
         # The pictures show licensed data and stay behind. No table needs the loss curves.
         write_record(replace(record, losses={}, sheet="", figures={}), RESULTS / record.dataset)
     records = published_records()
-    for path, frame in csv_files(records).items():
+    tables = pooled_tables(records)
+    for path, frame in csv_files(records, tables).items():
         frame.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None)
-    for page, text in pages(records).items():
+    for page, text in pages(tables).items():
         page.write_text(text)
 
 

@@ -23,9 +23,10 @@ def test_the_settings_page_is_what_the_code_gives():
 def test_the_published_scores_are_what_the_records_give():
     script = runpy.run_path(str(ROOT / "scripts/publish_results.py"))
     records = script["published_records"]()
-    for page, text in script["pages"](records).items():
+    tables = script["pooled_tables"](records)
+    for page, text in script["pages"](tables).items():
         assert page.read_text() == text
-    for path, frame in script["csv_files"](records).items():
+    for path, frame in script["csv_files"](records, tables).items():
         pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(io.StringIO(frame.to_csv(index=False))), atol=2e-3)
     assert sum(path.stat().st_size for path in (ROOT / "results").rglob("*.*")) < 10e6
 

@@ -141,15 +141,7 @@ FAST: Changes = {
 PRESETS: dict[str, Changes] = {"quick": QUICK, "cpu": CPU, "fast": FAST, "paper": {}}
 
 SECONDS = {
-    "quick": {
-        "backbone": 85,
-        "fit": 60,
-        "generate": 6,
-        "quality": 6,
-        "classifier": 6,
-        "segmenter": 8,
-        "detector": 10,
-    },
+    "quick": {"backbone": 85, "fit": 60, "generate": 6, "quality": 6, "classifier": 6, "segmenter": 8, "detector": 10},
     "cpu": {
         "backbone": 190,
         "fit": 160,
