@@ -101,6 +101,13 @@ def test_categories_of_several_datasets_share_a_table_only_when_they_are_named(t
     assert list(api.leaderboard(tmp_path, category="nut,bolt").dataset) == ["one", "three", "two"]
 
 
+def test_a_table_names_only_the_datasets_that_it_holds(tmp_path):
+    write(tmp_path, "good", 1, 30, dataset="one")
+    write(tmp_path, "good", 1, 30, dataset="one", shots=1)
+    write(tmp_path, "good", 1, 10, dataset="two", shots=1, category="bolt")
+    assert list(api.leaderboard(tmp_path, category="nut,bolt").dataset) == ["one", "one + two"]
+
+
 def test_two_versions_of_a_method_are_not_averaged_over_datasets(tmp_path):
     write(tmp_path, "good", 1, 30, dataset="one")
     write(tmp_path, "good", 1, 10, dataset="two", category="bolt", method_version="v2")

@@ -130,13 +130,22 @@ def build_tables(records: list[Record], view: View) -> list[Table]:
 
 
 def _of_categories(records: list[Record], categories: Sequence[str]) -> list[Record]:
-    """Categories that a reader names together are one dataset, unless two datasets have one of those names."""
-    chosen = [record for record in records if record.category in categories]
-    datasets = sorted({record.dataset for record in chosen})
-    is_ambiguous = len({(record.dataset, record.category) for record in chosen}) > len(categories)
+    """Categories that a reader names together are one dataset, as far as they were run under the same conditions."""
+    by_conditions = defaultdict(list)
+    for record in records:
+        if record.category in categories:
+            _, *conditions = record.context
+            by_conditions[tuple(conditions)].append(record)
+    return [record for own in by_conditions.values() for record in _as_one_dataset(own)]
+
+
+def _as_one_dataset(records: list[Record]) -> list[Record]:
+    """Unchanged if two datasets have a category of the same name."""
+    datasets = sorted({record.dataset for record in records})
+    is_ambiguous = len({(r.dataset, r.category) for r in records}) > len({r.category for r in records})
     if len(datasets) == 1 or is_ambiguous:
-        return chosen
-    return with_distinct_labels([replace(record, dataset=" + ".join(datasets)) for record in chosen])
+        return records
+    return with_distinct_labels([replace(record, dataset=" + ".join(datasets)) for record in records])
 
 
 def _spelled_as_stored(view: View, records: list[Record]) -> View:
