@@ -31,8 +31,10 @@ BLOCK = re.compile(r"(<!-- scores, (.+?): (.+?) -->\n).*?(<!-- end -->)", re.DOT
 Columns = dict[str, Callable[[Entry], str]]
 
 
-def published_records() -> list[Record]:
-    return read_records(folder.parent for folder in RESULTS.glob("*/records"))
+def published_records(*new_folders: str) -> list[Record]:
+    """Those in results/, merged with those of the new folders that ran under the same conditions."""
+    records = read_records([*(folder.parent for folder in RESULTS.glob("*/records")), *new_folders])
+    return [r for r in records if (r.preset, r.protocol) == ("cpu", "fewshot") and r.shots in SHOTS.values()]
 
 
 def pooled_tables(records: list[Record]) -> dict[str, Table]:
@@ -41,7 +43,11 @@ def pooled_tables(records: list[Record]) -> dict[str, Table]:
     for name, shots in SHOTS.items():
         own = [record for record in records if record.shots == shots]
         view = View(metrics=tuple(MAIN), categories=tuple({record.category for record in own}))
-        (tables[name],) = build_tables(own, view)
+        found = build_tables(own, view)
+        if len(found) != 1:
+            titles = "".join(f"\n  {table.title}" for table in found)
+            sys.exit(f"Error: the runs with {name} must make one table, but they make {len(found)}:{titles}")
+        tables[name] = found[0]
     return tables
 
 
@@ -110,7 +116,9 @@ def _markdown(table: Table, columns: Columns) -> str:
 
 
 def main() -> None:
-    for record in read_records(sys.argv[1:]):
+    merged = published_records(*sys.argv[1:])
+    pooled_tables(merged)  # stops before anything is written, if the new runs do not fit
+    for record in merged:
         # The pictures show licensed data and stay behind. No table needs the loss curves.
         write_record(replace(record, losses={}, sheet="", figures={}), RESULTS / record.dataset)
     records = published_records()

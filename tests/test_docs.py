@@ -1,10 +1,15 @@
 import io
 import re
 import runpy
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
+from fake_records import ACCURACY, write
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -29,6 +34,15 @@ def test_the_published_scores_are_what_the_records_give():
     for path, frame in script["csv_files"](records, tables).items():
         pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(io.StringIO(frame.to_csv(index=False))), atol=2e-3)
     assert sum(path.stat().st_size for path in (ROOT / "results").rglob("*.*")) < 10e6
+
+
+def test_runs_that_do_not_fit_the_published_tables_are_not_copied(tmp_path):
+    for folder in ("scripts", "results"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    write(tmp_path / "runs", "good", 0, 30, metric=replace(ACCURACY, name="pixel_ap"))
+    run = subprocess.run([sys.executable, "scripts/publish_results.py", "runs"], cwd=tmp_path, capture_output=True)
+    assert run.returncode == 1 and b"must make one table" in run.stderr
+    assert not (tmp_path / "results/set").exists()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
