@@ -88,9 +88,10 @@ class Table:
     def records(self) -> Iterator[Record]:
         return (record for entry in self.entries for record in entry.records)
 
-    def undefined(self, measure: Measure) -> list[Record]:
-        """The records in which the measure has no value."""
-        return [r for r in self.records() if r.judge == measure.judge and measure.metric.name in r.undefined]
+    def undefined(self, measure: Measure) -> list[tuple[Record, str]]:
+        """The records in which the measure has no value, each with the reason."""
+        judged = [record for record in self.records() if record.judge == measure.judge]
+        return [(r, score.reason) for r in judged for score in r.undefined if score.metric == measure.metric.name]
 
     def per_category(self, measure: Measure) -> list[Measure]:
         """The measure on each of `parts` alone."""
@@ -195,7 +196,7 @@ def _listed_by(table: Table, view: View) -> set[tuple[str, str, str]]:
     """The records whose scores the table shows, or of which it says why they have none."""
     names = {_name(r) for r in table.records() if all(score.value is None for score in r.scores)}
     for measure in table.shown if view.metrics else table.main_measures:
-        names |= {_name(record) for record in table.undefined(measure)}
+        names |= {_name(record) for record, _ in table.undefined(measure)}
         names |= {_name(record) for entry in table.entries for _, record in entry.runs(measure).values()}
     return names
 

@@ -65,9 +65,9 @@ def undefined_notes(table: Table) -> list[str]:
     for measure in table.measures:
         if measure.metric.priority <= 0 and measure not in table.shown:
             continue
-        records = table.undefined(measure)
+        undefined = table.undefined(measure)
         for part in table.parts:
-            reasons = {r.method: r.undefined[measure.metric.name] for r in records if r.category == part.category}
+            reasons = {record.method: reason for record, reason in undefined if record.category == part.category}
             if reasons and part not in parts_of(measure.cells):  # no method has it, so none is named
                 reasons = {"": Counter(reasons.values()).most_common(1)[0][0]}
             for method, reason in reasons.items():

@@ -90,9 +90,9 @@ class Record:
         return self.dataset, self.preset, self.protocol, self.shots or 0, self.protocol_id
 
     @cached_property
-    def undefined(self) -> dict[str, str]:
-        """The reason for each metric that has no value over the whole category."""
-        return {score.metric: score.reason for score in self.scores if score.value is None and not score.defect_type}
+    def undefined(self) -> list[StoredScore]:
+        """The scores of the whole category that have no value."""
+        return [score for score in self.scores if score.value is None and not score.defect_type]
 
     @property
     def has_resamples(self) -> bool:

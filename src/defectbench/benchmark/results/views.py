@@ -24,8 +24,8 @@ def read_tables(folders: Iterable[Path | str], view: View) -> list[Table]:
         reasons |= {
             f"no {score.metric} on {record.category}: {score.reason}"
             for record in records
-            for score in record.scores
-            if score.value is None and not score.defect_type and score.metric in (view.metrics or [score.metric])
+            for score in record.undefined
+            if score.metric in (view.metrics or [score.metric])
         }
         raise UserError("\n  ".join(["There is no score to show.", *sorted(reasons)[:10]]))
     return tables
