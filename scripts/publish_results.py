@@ -5,7 +5,7 @@ Usage: python scripts/publish_results.py [OUTPUT_FOLDER...]
 
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import pandas as pd
 
 from defectbench.benchmark.results import frames
 from defectbench.benchmark.results.display import gain_text, number
-from defectbench.benchmark.results.entries import Entry
+from defectbench.benchmark.results.entries import Measure
 from defectbench.benchmark.results.leaderboard import Table, View, build_tables
 from defectbench.benchmark.results.merge import read_records
 from defectbench.benchmark.results.records import Record
@@ -28,7 +28,8 @@ QUALITY = ("kid_dinov2", "kid_dinov2_window", "ic_lpips", "near_copies")
 PAPER_NAMES = {"magic": "MAGIC", "tfidg": "TF-IDG", "aliaug": "Ali-AUG"}
 BLOCK = re.compile(r"(<!-- scores, (.+?): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
 
-Columns = dict[str, Callable[[Entry], str]]
+Columns = list[tuple[str, list[str]]]
+"""Each one's title, and a cell for each of the table's entries."""
 
 
 def published_records(*new_folders: str) -> list[Record]:
@@ -70,29 +71,31 @@ def pages(tables: dict[str, Table]) -> dict[Path, str]:
 
 def _columns(table: Table, content: str) -> Columns:
     measures = {measure.metric.name: measure for measure in table.measures}
-    columns: Columns = {}
+    main = {title: measures[name] for name, title in MAIN.items()}
+
+    def scores(measure: Measure, training: str | None = None, interval: bool = True) -> list[str]:
+        return [_number(entry.score(measure, training), interval) for entry in table.entries]
+
+    def gains(measure: Measure, rival: str) -> list[str]:
+        return [_gain(table.gain(entry, rival, measure)) for entry in table.entries]
+
     if content == "gains":
-        for name, title in MAIN.items():
-            columns[title] = lambda entry, m=measures[name]: _number(entry.score(m), interval=False)
-            columns[f"gain|{name}"] = lambda entry, m=measures[name]: _gain(table.gain(entry, "real-only", m))
-    elif content == "over cut-paste":
-        for name, title in MAIN.items():
-            columns[title] = lambda entry, m=measures[name]: _gain(table.gain(entry, "cut-paste", m))
-    elif content == "synthetic alone":
-        for name, title in MAIN.items():
-            columns[title] = lambda entry, m=measures[name]: _number(entry.score(m, "synthetic"))
-    elif content == "quality":
-        for name in QUALITY:
-            columns[f"`{name}`"] = lambda entry, m=measures[name]: _number(entry.score(m))
-    else:
-        for part, measure in zip(table.parts, table.per_category(measures[content]), strict=True):
-            if measure.cells:
-                columns[part.category] = lambda entry, m=measure: _number(entry.score(m))
-    return columns
+        columns = []
+        for title, measure in main.items():
+            columns += [(title, scores(measure, interval=False)), ("gain", gains(measure, "real-only"))]
+        return columns
+    if content == "over cut-paste":
+        return [(title, gains(measure, "cut-paste")) for title, measure in main.items()]
+    if content == "synthetic alone":
+        return [(title, scores(measure, "synthetic")) for title, measure in main.items()]
+    if content == "quality":
+        return [(f"`{name}`", scores(measures[name])) for name in QUALITY]
+    by_category = zip(table.parts, table.per_category(measures[content]), strict=True)
+    return [(part.category, scores(measure)) for part, measure in by_category if measure.cells]
 
 
-def _number(estimate: Estimate | None, **style: bool) -> str:
-    return number(estimate, **style).replace("-", "−") if estimate else ""
+def _number(estimate: Estimate | None, interval: bool) -> str:
+    return number(estimate, interval=interval).replace("-", "−") if estimate else ""
 
 
 def _gain(gain: Estimate | None) -> str:
@@ -106,11 +109,11 @@ def _markdown(table: Table, columns: Columns) -> str:
     def line(cells: Sequence[str]) -> str:
         return "|" + "|".join(f" {cell} " if cell else " " for cell in cells) + "|\n"
 
-    header = ["method (backbone)", *(title.partition("|")[0] for title in columns)]
+    header = ["method (backbone)", *(title for title, _ in columns)]
     text = line(header) + "|---" * len(header) + "|\n"
-    for entry in table.entries:
+    for row, entry in enumerate(table.entries):
         name = PAPER_NAMES.get(entry.method, entry.method) + (f" (`{entry.backbone}`)" if entry.backbone else "")
-        if any(cells := [cell(entry) for cell in columns.values()]):
+        if any(cells := [own[row] for _, own in columns]):
             text += line([name, *cells])
     return text
 
