@@ -47,7 +47,8 @@ def _machine(setup: Setup) -> list[tuple[str, str]]:
     ]
     return [
         ("software", f"Python {platform.python_version()}, torch {library_versions()['torch']}"),
-        ("processor", f"{processor()}, {cores()} cores"),
+        ("processor", processor()),
+        ("cores", str(cores())),
         ("memory", f"{psutil.virtual_memory().total / GIB:.1f} GiB"),
         ("NVIDIA driver", driver_version() or "none found"),
         *gpus,
