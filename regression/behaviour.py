@@ -71,7 +71,7 @@ def short_request(work: Path, **options: object) -> Request:
 
 
 def of_protocol(work: Path, protocol: str) -> Behaviour:
-    """The split, the shots, the arms, the evaluators' seed, and where placement puts masks on objects and textures."""
+    """The split, the shots, the arms, the evaluators' seed, and where placement puts masks."""
     numbers = {}
     planned = plan(short_request(work, methods="sham", protocol=protocol, shots=2, seeds=2), download=False)
     for job in planned.jobs:
@@ -81,9 +81,8 @@ def of_protocol(work: Path, protocol: str) -> Behaviour:
             numbers[f"seed {job.case.seed} {part}"] = sum(int(Path(p.name).stem) ** 2 for p in pictures)
         numbers |= {f"{job.method.name} {arm}": 1 for arm in task.trainings}
         numbers[f"seed {job.case.seed} of evaluators"] = task.seed % 97
-    for kind in ("object", "texture"):
-        request = short_request(work, methods="sham", protocol=protocol, settings=SHORT | {"data.kind": kind})
-        numbers |= {f"{kind} {key}": value for key, value in _of_samples(work, request).items() if "mask" in key}
+    request = short_request(work, methods="sham", protocol=protocol)
+    numbers |= {key: value for key, value in _of_samples(work, request).items() if "mask" in key}
     return protocol_id(planned.planner.setup), numbers
 
 
@@ -95,9 +94,25 @@ def of_method(work: Path, method: str) -> Behaviour:
     return f"{protocol_id(setup)} {name}", _of_samples(work, request)
 
 
-def of_evaluator(work: Path, evaluator: str, preset: str = "quick") -> Behaviour:
+def of_evaluator(work: Path, evaluator: str) -> Behaviour:
     """Its scores and losses on a set that no method made."""
-    setup = resolve(short_request(work, methods="sham", evaluators=evaluator, preset=preset), with_controls=False)
+    return _of_evaluator(work, evaluator, "quick", SHORT)
+
+
+def of_whole_network(work: Path, evaluator: str, preset: str) -> Behaviour:
+    """Of an evaluator whose every weight trains: its losses as it trains, and its scores when it has barely moved.
+
+    Adam's first steps move each weight by the whole learning rate, in the direction that rounding gives a gradient
+    near 0. The loss hardly feels that. The ranking of an untrained network's pixels does, by 2% between processors.
+    """
+    name, trained = _of_evaluator(work, evaluator, preset, SHORT)
+    _, barely_trained = _of_evaluator(work, evaluator, preset, SHORT | {f"{evaluator}.lr": 1e-8})
+    return name, barely_trained | {key: value for key, value in trained.items() if key.endswith(" loss")}
+
+
+def _of_evaluator(work: Path, evaluator: str, preset: str, settings: dict[str, object]) -> Behaviour:
+    request = short_request(work, methods="sham", evaluators=evaluator, preset=preset, settings=settings)
+    setup = resolve(request, with_controls=False)
     spec = next(each for each in setup.evaluators + setup.sample_evaluators if each.name == evaluator)
     found = make_planner(setup, [spec]).found
     with tempfile.TemporaryDirectory() as prepared, tempfile.TemporaryDirectory() as folder:

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from behaviour import of_evaluator, of_method, of_protocol
+from behaviour import of_evaluator, of_method, of_protocol, of_whole_network
 
 from defectbench.benchmark.config.protocols import PROTOCOLS
 from defectbench.evaluators.registry import EVALUATORS
@@ -16,7 +16,8 @@ PARTS = {
     **{f"protocol {name}": partial(of_protocol, protocol=name) for name in PROTOCOLS},
     **{name: partial(of_method, method=name) for name, method in METHODS.items() if method.method},
     **{name: partial(of_evaluator, evaluator=name) for name in EVALUATORS},
-    **{f"{name} paper": partial(of_evaluator, evaluator=name, preset="paper") for name in ("classifier", "segmenter")},
+    "classifier paper": partial(of_whole_network, evaluator="classifier", preset="paper"),
+    "segmenter paper": partial(of_whole_network, evaluator="segmenter", preset="paper"),
 }
 SAMPLE_TOLERANCES = {"mask_area": 1.0, "mask_x": 0.1, "mask_y": 0.1}
 SAMPLE_TOLERANCES |= dict.fromkeys(("change", "change_size", "change_outside", "roughness"), 0.25)
