@@ -47,6 +47,16 @@ SABOTAGE = [
         "pass",
     ),
     ("protocol fewshot", "shots drawn otherwise", "datasets/split.py", 'derive_seed("shots"', 'derive_seed("shot"'),
+    ("protocol fewshot", "fewer places fit", "methods/placement/search.py", "\nTOLERANCE = ", "\nTOLERANCE = -0.2 + "),
+    ("segmenter paper", "weights never updated", "runtime/training.py", "    optimizer.step()", "    pass"),
+    ("segmenter paper", "another pooling", "evaluators/segmenter/draem.py", "F.max_pool2d(", "F.avg_pool2d("),
+    (
+        "segmenter paper",
+        "tested in training mode",
+        "evaluators/segmenter/training.py",
+        "network.eval()",
+        "network.train()",
+    ),
     ("diagnostics", "threshold moved", "evaluators/diagnostics/copies.py", "\nNEAR_COPY = ", "\nNEAR_COPY = 0.03 + "),
 ]
 """The part to check, its fault, and the file with the text to replace."""

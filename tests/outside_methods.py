@@ -12,10 +12,10 @@ from defectbench.methods.placement.place import place
 LOOKS = [
     ("cap_dent", (1, 1, 1)),
     ("particle", (0.3, 0.3, 0.3)),
-    ("particle", (2.6, 2.6, 2.6)),
-    ("stain", (1.3, 0.7, 1.1)),
+    ("crack", (2.6, 2.6, 2.6)),
+    ("stain", (1.1, 0.9, 1.05)),
 ]
-"""A dent, a black speck, a glint and a pink stain."""
+"""A dent, a black speck, a bright crack and a faint pink stain."""
 
 
 def rendered_look(seed, look, variant=0):
@@ -29,7 +29,12 @@ class Renderer(Method):
     """Knows the true distribution of defects."""
 
     def generate(self, draws):
-        return [Synthetic(*rendered_look(int(Path(d.normal.name).stem), LOOKS[d.index % 4], d.seed)) for d in draws]
+        samples = []
+        for draw in draws:
+            normal = self.support.normals[draw.index // 4 % len(self.support.normals)]
+            image, mask = rendered_look(int(Path(normal.name).stem), LOOKS[draw.index % 4], draw.seed)
+            samples.append(Synthetic(image, mask, normal=normal))
+        return samples
 
 
 class Copier(Method):

@@ -6,6 +6,8 @@ import pandas as pd
 import yaml
 from fakes import scores, small, tree
 
+from defectbench.benchmark.engine.store import RECEIPT
+
 
 def test_untyped_marks_train_the_unet_only_and_a_mixture_has_equal_shares(cli, vials, tmp_path, no_mlflow):
     options = "--dataset", vials, *small(tmp_path / "out", run__count=4)
@@ -48,3 +50,22 @@ def test_data_check_draws_the_foreground_and_says_the_kind(cli, vials, tmp_path)
         "taken for a surface"
         in cli("data", "check", "--dataset", vials, "--out", tmp_path, "--set", "data.kind=texture").err
     )
+
+
+def test_mark_paste_gives_marks_to_the_segmenter_and_its_full_count_as_pastes_to_the_classifier(
+    cli, vials, tmp_path, no_mlflow
+):
+    options = "--dataset", vials, "--shots", 1, *small(tmp_path, run__count=8)
+    cli("bench", "--method", "mark-paste,warp-paste", "--evaluators", "segmenter,classifier", *options)
+    sets = {}
+    for folder in (tmp_path / "store/generate").glob("*/"):
+        title = json.loads((folder / RECEIPT).read_text())["title"].removeprefix("generate ")
+        samples = json.loads((folder / "manifest.json").read_text())["samples"]
+        sets[title.replace(", vials, 1-shot, seed 0", "")] = [(entry["type"], entry["digest"]) for entry in samples]
+    labels = [label for label, _ in sets["mark-paste"]]
+    assert len(labels) == 16 and 8 <= labels.count("untyped_mark") <= 12
+    assert sets["mark-paste, typed samples"] == sets["warp-paste"] and len(sets["warp-paste"]) == 16
+    alone = scores(tmp_path).query("training == 'synthetic' and defect_type == ''")
+    value = alone.set_index(["metric", "method"]).value
+    assert value["accuracy", "mark-paste"] == value["accuracy", "warp-paste"]
+    assert value["pixel_ap", "mark-paste"] != value["pixel_ap", "warp-paste"]

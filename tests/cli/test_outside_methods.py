@@ -21,7 +21,8 @@ def bench(cli, vials, out, method, *options, ok=True):
 def test_diagnostics_catch_copied_references_and_untouched_normals(cli, vials, tmp_path, no_mlflow):
     bench(cli, vials, tmp_path, f"{METHODS}:Copier,sham")
     value = scores(tmp_path).query("training == ''").set_index(["method", "metric"]).value
-    assert value["copier", "near_copies"] == 100 and value["copier", "changed_outside"] > 50
+    # Of a defect of a few pixels, little is left once all that the draw's normal image could explain is taken out.
+    assert value["copier", "near_copies"] > 60 and value["copier", "changed_outside"] > 50
     assert value["sham", "invisible"] == 100 and value["sham", "near_copies"] == value["sham", "changed_outside"] == 0
     assert value["cut-paste", "invisible"] < 50 and value["cut-paste", "on_object"] > 90
 

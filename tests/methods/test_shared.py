@@ -1,25 +1,21 @@
-"""Windows, placement and adapters."""
-
-from dataclasses import replace
+"""Windows, the foreground and adapters."""
 
 import cv2
 import numpy as np
 import pytest
 import torch
-from fakes import box, noise, rendered
+from fakes import box, noise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from defectbench.benchmark.planning.stages.generate import draw
 from defectbench.datasets.foreground import is_texture, silhouette
-from defectbench.datasets.geometry import apply, centroid, dilate, middle, similarity, warp_mask
+from defectbench.datasets.geometry import dilate, middle, similarity, warp_mask
 from defectbench.datasets.picture import Support, from_arrays
 from defectbench.methods.backbones.adapters import add_lora
 from defectbench.methods.contract import Draw
 from defectbench.methods.painting import paint, with_grain
-from defectbench.methods.placement.place import place
-from defectbench.methods.placement.pose import estimate_pose
-from defectbench.methods.window import FEATHER, Window, WindowConfig, regions
+from defectbench.methods.placement.defects import defects_of
+from defectbench.methods.window import FEATHER, Window, WindowConfig
 
 KEY = box((128, 128), 25, 56, 80, 14) | box((128, 128), 25, 42, 24, 42) | box((128, 128), 90, 70, 8, 12)
 
@@ -44,7 +40,8 @@ def test_pasting_a_window_changes_the_mask_and_nothing_away_from_it(height, widt
 
 def test_a_six_pixel_defect_survives_in_a_large_frame_even_beside_a_distant_one():
     normal, speck = np.full((1200, 1920, 3), 200, np.uint8), box((1200, 1920), 700, 1500, 6, 6)
-    mask = max(regions(speck | box((1200, 1920), 100, 100, 4, 4)), key=np.sum)
+    reference = from_arrays("specks", "speck", normal, speck | box((1200, 1920), 100, 100, 4, 4))
+    mask = max((defect.outline() for defect in defects_of(reference)), key=np.sum)
     window = Window.around(mask, WindowConfig())
     canvas = np.where(window.mask(mask)[..., None], np.uint8(40), window.image(normal))
     assert (mask == speck).all() and window.paste(normal, mask, canvas)[mask].mean() < 70
@@ -63,31 +60,6 @@ def test_a_texture_is_told_from_an_object(support):
     for image in (weave, noise(0, (128, 128))):
         assert is_texture(Support("cloth", (from_arrays("a", "good", image),), ()))
     assert not is_texture(support)
-
-
-@given(st.integers(0, 359), st.integers(-8, 8), st.integers(-8, 8))
-def test_any_pose_is_recovered(degrees, dx, dy):
-    defect, motion = box((128, 128), 80, 60, 6, 6), similarity(middle(KEY.shape), middle(KEY.shape) + [dx, dy], degrees)
-    reference = from_arrays("r", "nick", photo(KEY, 50, 200), defect)
-    normal = from_arrays("n", "good", photo(warp_mask(KEY, motion, KEY.shape), 50, 200))
-    pose = estimate_pose(reference, defect, normal, np.random.default_rng(0))
-    assert np.linalg.norm(apply(pose, centroid(defect)) - apply(motion, centroid(defect))) < 2
-
-
-def test_a_cap_defect_lands_on_the_cap_of_other_vials(support):
-    caps = replace(support, references=(rendered(20, "cap_dent"), rendered(21, "cap_dent")))
-    for d in (draw(caps, 0, "cap_dent", index) for index in range(12)):
-        red, _, blue = d.normal.image()[place(caps, d).mask].T.astype(int)
-        assert np.mean(blue > red + 25) > 0.8
-
-
-@pytest.mark.parametrize("texture", [True, False])
-def test_an_allowed_region_is_never_left(support, texture):
-    region = box((96, 96), 2, 2, 14, 20)
-    fenced = replace(support, texture=texture, allowed=from_arrays("a", "allowed", noise(0, (96, 96)), region))
-    for index in range(8):
-        mask = place(fenced, draw(fenced, 0, "stain", index)).mask
-        assert mask.any() and not (mask & ~region).any()
 
 
 def test_a_folded_adapter_computes_what_peft_does():

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from defectbench.cli import options as o
+from defectbench.methods.registry import MARK_PASTE
 
 if TYPE_CHECKING:
     from defectbench.benchmark.workflows.verify import Verification
@@ -14,8 +15,8 @@ def augment(
     path: Annotated[
         str, Argument(help="Your labelled images: COCO, YOLO, VOC, CVAT, Label Studio, LabelMe or mask images.")
     ],
-    method: o.OneMethod,
     to: o.To,
+    method: o.OneMethod = MARK_PASTE,
     count: Annotated[int, Option(min=1, help="Synthetic images of each defect type.")] = 50,
     format: Annotated[str, Option(help="yolo, yolo-seg, coco or mvtec.")] = "yolo",
     verify: Annotated[
@@ -38,8 +39,8 @@ def augment(
     made = augment(request, count, format.lower(), to, verify, folds)
     held_out = f"{made.validation} to validate" + (f", {made.test} to test" if made.test else "")
     print(f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {held_out}.")
-    if made.dropped:
-        print(f"{made.dropped} samples showed no defect, or found no free place, and were dropped.")
+    for label, dropped in made.dropped_by_type.items():
+        print(f"{label}: {dropped} of {count} samples found no place that fits, or showed no defect, and were dropped.")
     print(f"Look at every sample in {to / PREVIEW}")
     if made.verification:
         _print_verification(made.verification)

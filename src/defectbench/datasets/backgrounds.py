@@ -27,6 +27,10 @@ class Background(Picture):
         digest = f"{original.digest}-healed"
         return cls(original.name, GOOD, digest, original.size, _Healed(original), original.scene, original=original)
 
+    def taken(self) -> np.ndarray:
+        """Where a new defect would come too near a real one."""
+        return dilate(self.original.mask(), RIM + SEAM)
+
     def clear_of_labels(self, image: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A sample on this background, less the parts that come near a real defect. The mask may end up empty."""
         occupied = dilate(self.original.mask(), RIM)

@@ -13,6 +13,7 @@ from scipy.ndimage import binary_fill_holes, distance_transform_edt
 
 from defectbench.datasets.images import IntensityWindow
 from defectbench.datasets.inspection import Item
+from defectbench.datasets.picture import DrawnDefect
 from defectbench.datasets.records import Region
 from defectbench.datasets.shapes import Bitmap, Shape
 
@@ -34,22 +35,29 @@ def has_model_made_mask(item: Item) -> bool:
 
 
 def with_defects_found(item: Item, window: IntensityWindow | None) -> Item:
-    """The item with each box narrowed to the defect in it. The user's own mask of that defect is preferred."""
-    if all(_corners(item, region) is None for region in item.sample.regions):
+    """The item with its instances listed, and each box narrowed to the defect in it."""
+    if len(item.sample.regions) == 1 and not isinstance(item.sample.regions[0].source, Shape):
         return item
-    image, labelled = item.picture(window).image(), item.mask()
+    picture, labelled = item.picture(window), item.mask()
     outlines = np.zeros(item.size, bool)
     for outline in item.sample.outlines:
         if _corners(item, outline) is None:
             outlines |= item.draw(outline)
-    regions = []
+    regions, drawn = [], []
     for region in item.sample.regions:
-        if (corners := _corners(item, region)) is not None and (box := item.draw(region)).any():
-            model_made = not (box & outlines).any()
-            found = box & (find_defect(image, corners, labelled & ~box) if model_made else outlines)
-            bitmap = Bitmap.pack(found if found.any() else box)
-            region = replace(region, source=Shape(bitmaps=(bitmap,), model_made=model_made))
+        mask, corners = item.draw(region), _corners(item, region)
+        if not mask.any():
+            continue
+        if corners is not None:
+            model_made = not (mask & outlines).any()  # the user's own mask of that defect is preferred
+            found = mask & (find_defect(picture.image(), corners, labelled & ~mask) if model_made else outlines)
+            mask = found if found.any() else mask
+            region = replace(region, source=Shape(bitmaps=(Bitmap.pack(mask),), model_made=model_made))
         regions.append(region)
+        box = None if corners is None else tuple(corners.round(2).ravel().tolist())
+        drawn.append((region.label, DrawnDefect(Bitmap.pack(mask), box)))
+    has_instances = all(isinstance(region.source, Shape) for region in regions)  # a mask file knows none
+    item = replace(item, drawn=tuple(drawn if has_instances else ()), labelled=Bitmap.pack(labelled))
     return replace(item, sample=replace(item.sample, regions=tuple(regions))).measured()
 
 

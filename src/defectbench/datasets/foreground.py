@@ -7,7 +7,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 from scipy.ndimage import binary_fill_holes
 
-from defectbench.datasets.geometry import components, dilate, disc, resize_image, resize_mask
+from defectbench.datasets.geometry import components, dilate, disc, parts_touching, resize_image, resize_mask
 from defectbench.datasets.picture import Picture, Support
 
 WORKING_SIDE = 256
@@ -96,7 +96,7 @@ def surface(picture: Picture) -> np.ndarray:
     unlike |= smooth.max(2) < 0.4 * np.quantile(middle.max(1), 0.1)
     border = _border(unlike.shape, 1)
     margins = np.zeros_like(unlike)
-    for region in components(_parts_touching(unlike, border)):
+    for region in components(parts_touching(unlike, border)):
         # A margin runs along a side. A component of a board, or a knot in wood, only happens to touch one.
         if (region & border).sum() >= 0.25 * min(height, width) and region.mean() < 0.45:
             margins |= region
@@ -107,12 +107,6 @@ def _border(shape: tuple[int, ...], width: int) -> np.ndarray:
     border = np.ones(shape, bool)
     border[width:-width, width:-width] = False
     return border
-
-
-def _parts_touching(mask: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """The connected parts of `mask` that reach `where`."""
-    labels = cv2.connectedComponents(mask.astype(np.uint8))[1]
-    return mask & np.isin(labels, labels[where & mask])
 
 
 def _slope(image: np.ndarray) -> np.ndarray:

@@ -33,6 +33,19 @@ def warp_mask(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int], mirro
     return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1], borderMode=border) > 127
 
 
+def warp_cover(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The share of each pixel that the moved mask covers, from 0 to 255."""
+    return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1])
+
+
+def whole_mask(cover: np.ndarray, parts: int) -> np.ndarray:
+    """The pixels that a resampled mask covers by half, or by less if it would then fall into more than `parts`."""
+    for level in (127, 80, 40, 0):
+        if 0 < count_parts(mask := cover > level) <= parts:
+            break
+    return mask
+
+
 def similarity(
     source: np.ndarray, target: np.ndarray, degrees: float = 0.0, scale: float = 1.0, flip: bool = False
 ) -> np.ndarray:
@@ -68,6 +81,12 @@ def bounds(mask: np.ndarray) -> tuple[int, int, int, int]:
     return cv2.boundingRect(mask.astype(np.uint8))
 
 
+def box_around(mask: np.ndarray, margin: int = 0) -> tuple[slice, slice]:
+    """The rows and columns of the mask's box and a margin, cut to fit the frame."""
+    x, y, w, h = bounds(mask)
+    return slice(max(0, y - margin), y + h + margin), slice(max(0, x - margin), x + w + margin)
+
+
 def square_around(mask: np.ndarray, side: int) -> tuple[slice, slice]:
     """The rows and columns of a square centred on the mask's box, moved or cut to fit the frame."""
     x, y, w, h = bounds(mask)
@@ -97,6 +116,25 @@ def components(mask: np.ndarray) -> list[np.ndarray]:
     """The 8-connected parts of a mask."""
     count, labels = cv2.connectedComponents(mask.astype(np.uint8), connectivity=8)
     return [labels == index for index in range(1, count)]
+
+
+def count_parts(mask: np.ndarray) -> int:
+    """How many 8-connected parts a mask has."""
+    return cv2.connectedComponents(mask[box_around(mask, 1)].astype(np.uint8))[0] - 1
+
+
+def largest_parts(mask: np.ndarray, count: int) -> np.ndarray:
+    """The mask without all but its `count` largest parts."""
+    near, kept = box_around(mask, 1), np.zeros_like(mask)
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(mask[near].astype(np.uint8))
+    kept[near] = np.isin(labels, 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")[:count])
+    return kept
+
+
+def parts_touching(mask: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """The connected parts of `mask` that reach `where`."""
+    labels = cv2.connectedComponents(mask.astype(np.uint8))[1]
+    return mask & np.isin(labels, labels[where & mask])
 
 
 def busy_points(image: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

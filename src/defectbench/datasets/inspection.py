@@ -14,9 +14,9 @@ from PIL import UnidentifiedImageError
 
 from defectbench.datasets.images import IntensityWindow, orient, orient_points, read_image, to_rgb
 from defectbench.datasets.masks import MaskFile, MaskValue
-from defectbench.datasets.picture import GOOD, Picture, pixel_digest
+from defectbench.datasets.picture import GOOD, DrawnDefect, Picture, pixel_digest
 from defectbench.datasets.records import Category, Region, Sample
-from defectbench.datasets.shapes import Shape
+from defectbench.datasets.shapes import Bitmap, Shape
 from defectbench.runtime import memo
 from defectbench.runtime.hashing import digest, file_digest
 from defectbench.runtime.processes import cores
@@ -38,6 +38,10 @@ class Item:
     """The largest value of a 16-bit image."""
     mask_digest: str = ""
     defect_pixels: int = 0
+    drawn: tuple[tuple[str, DrawnDefect], ...] = ()
+    """Each instance with its type, once the item has been made a reference."""
+    labelled: Bitmap | None = None
+    """The user's labels of all types, likewise."""
 
     @property
     def label(self) -> str:
@@ -92,7 +96,10 @@ class Item:
 
     def picture(self, window: IntensityWindow | None) -> Picture:
         digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{window}" if self.peak is not None else "")
-        return Picture(self.name, self.label, digest, self.size, _Reader(self, window), self.sample.scene)
+        types = {region.label for region in self.sample.regions}
+        drawn = tuple(defect for label, defect in self.drawn if label in types)
+        reader = _Reader(self, window)
+        return Picture(self.name, self.label, digest, self.size, reader, self.sample.scene, drawn, self.labelled)
 
 
 @dataclass(frozen=True)

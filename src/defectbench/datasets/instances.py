@@ -52,6 +52,13 @@ def mask_instances(mask: np.ndarray, label: str, class_id: int | None = None) ->
     return found
 
 
+def as_one_instance(parts: list[Instance], box: tuple[float, ...]) -> Instance:
+    """The connected parts of one defect's mask, under one label."""
+    polygons = [part.outline for part in parts]
+    outline = outlines.joined(polygons)
+    return Instance(label=parts[0].label, box=box, polygons=polygons, outline=outline, area=sum(p.area for p in parts))
+
+
 def _drawn_instance(item: Item, region: Region, shape: Shape, mask: np.ndarray) -> Instance:
     from pycocotools import mask as coco
 

@@ -8,6 +8,8 @@ from typing import Protocol
 import numpy as np
 from cachetools import LRUCache
 
+from defectbench.datasets.shapes import Bitmap, Polygon
+
 GOOD = "good"
 NO_TYPE = "untyped_mark"
 """The label of a sample that is a defect of no known type."""
@@ -31,6 +33,15 @@ def pixel_digest(array: np.ndarray) -> str:
 
 
 @dataclass(frozen=True)
+class DrawnDefect:
+    """One instance of a label file, on the upright image."""
+
+    outline: Bitmap
+    box: Polygon | None = None
+    """Its four corners, if the user drew a box and the outline was found inside it."""
+
+
+@dataclass(frozen=True)
 class Picture:
     name: str
     label: str
@@ -42,6 +53,10 @@ class Picture:
     _pixels: Pixels = field(repr=False, compare=False)
     scene: str = ""
     """Shared by shots of one physical part."""
+    drawn: tuple[DrawnDefect, ...] = field(default=(), repr=False)
+    """A reference's instances. Empty if its labels are a mask file, which knows none."""
+    labelled: Bitmap | None = field(default=None, repr=False)
+    """All that is labelled in a reference's image, of any type. None where that is its mask."""
 
     def image(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB. It is a copy: torch and OpenCV write even into an array marked read-only."""

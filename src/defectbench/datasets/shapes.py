@@ -32,6 +32,10 @@ class Bitmap:
         x, y, width, height = bounds(mask)
         return cls(left + x, top + y, (height, width), np.packbits(mask[y : y + height, x : x + width]).tobytes())
 
+    @property
+    def area(self) -> int:
+        return int.from_bytes(self.bits).bit_count()
+
     def paint(self, canvas: np.ndarray) -> None:
         """Set this patch's pixels, as far as they lie on the canvas."""
         rows, columns = np.divmod(np.flatnonzero(np.unpackbits(np.frombuffer(self.bits, np.uint8))), self.size[1] or 1)

@@ -1,5 +1,6 @@
 """A synthetic set on disk: `<category>/<type>/image/N.png` and `mask/N.png`, with a manifest."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,6 +79,12 @@ def read_manifest(root: Path) -> dict[str, Any]:
 def drawn_for(entry: Entry, types: Sequence[str]) -> str:
     """The sample's type. Untyped samples stand in for each type in turn."""
     return types[entry["index"] % len(types)] if entry["type"] == NO_TYPE else entry["type"]
+
+
+def missing_samples(roots: Sequence[Path], types: Sequence[str], count: int) -> dict[str, int]:
+    """For each type of which these sets have fewer than `count` samples, how many were dropped."""
+    made = Counter(drawn_for(entry, types) for root in roots for entry in read_manifest(root)["samples"])
+    return {label: count - made[label] for label in types if made[label] < count}
 
 
 def as_picture(root: Path, entry: Entry) -> Picture:

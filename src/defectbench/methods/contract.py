@@ -29,6 +29,8 @@ class MethodConfig:
 
     typed: ClassVar[bool] = True
     """Whether a sample shows its draw's type. If not, only evaluators that need no types use it."""
+    when_typed: ClassVar[Mapping[str, Any]] = {}
+    """For a method that mixes in marks of no type: the settings that leave them out, for whatever needs types."""
     redraws: ClassVar[bool] = True
     """Whether `augment` draws a sample again if it shows no defect."""
     needs_inpainting: ClassVar[bool] = False
@@ -61,11 +63,17 @@ class Draw:
 @dataclass(frozen=True)
 class Synthetic:
     image: np.ndarray
-    """(H, W, 3) uint8, at the size of the draw's normal image."""
+    """(H, W, 3) uint8, at the size of its normal image."""
     mask: np.ndarray
     """(H, W) bool, not empty."""
     unclipped: np.ndarray | None = None
     """The mask before it was cut to the object, if it was."""
+    box: tuple[float, float, float, float] | None = None
+    """Left, top, right and bottom. With it the whole mask is one instance, and without it each connected part is."""
+    typed: bool = True
+    """False for a mark that may not show its draw's type."""
+    normal: Picture | None = None
+    """The normal image of the support that it was painted on, if that is not its draw's."""
 
 
 class Method:

@@ -21,11 +21,12 @@ class CutPaste(Method):
     Config = ControlConfig
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
-        placements = [place(self.support, draw) for draw in draws]
-        return [
-            Synthetic(blend(draw.normal.image(), placement.carried(draw), placement.mask), placement.mask)
-            for draw, placement in zip(draws, placements, strict=True)
-        ]
+        samples = []
+        for draw in draws:
+            placement = place(self.support, draw)
+            image = blend(draw.normal.image(), placement.carried, placement.mask)
+            samples.append(placement.sample(image, placement.mask))
+        return samples
 
 
 class Sham(Method):
@@ -34,4 +35,5 @@ class Sham(Method):
     Config = ControlConfig
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
-        return [Synthetic(draw.normal.image(), place(self.support, draw).mask) for draw in draws]
+        placements = [place(self.support, draw) for draw in draws]
+        return [p.sample(draw.normal.image(), p.mask) for draw, p in zip(draws, placements, strict=True)]

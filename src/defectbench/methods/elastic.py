@@ -3,23 +3,18 @@
 import cv2
 import numpy as np
 
-from defectbench.datasets.foreground import foreground
-from defectbench.datasets.geometry import bounds
-from defectbench.datasets.picture import Support
+from defectbench.datasets.geometry import bounds, count_parts, largest_parts, whole_mask
 from defectbench.methods.contract import Draw
 from defectbench.methods.placement.place import Placement
 
 
-def perturbed(
-    support: Support, draw: Draw, placement: Placement, strength: float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """The carried reference and its mask after `perturb`. The mask stays on the product."""
-    carried = placement.carried(draw)
-    warped, mask = perturb(carried, placement.mask, draw.rng("elastic"), strength)
-    mask &= placement.mask | foreground(support, draw.normal)
+def perturbed(draw: Draw, placement: Placement, strength: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    """The carried reference and its mask after `perturb`. The mask stays on the product, and in as many parts."""
+    warped, mask = perturb(placement.carried, placement.mask, draw.rng("elastic"), strength)
+    mask = (mask & placement.allowed) | placement.gap  # missing material stays missing
     if not mask.any():
-        return carried, placement.mask
-    return warped, mask | (placement.mask & ~placement.overlay.product)  # missing material stays missing
+        return placement.carried, placement.mask
+    return warped, largest_parts(mask, count_parts(placement.mask))
 
 
 def perturb(
@@ -43,5 +38,6 @@ def perturb(
     source = (grid + affine + elastic).astype(np.float32)
     warped_image, warped_mask = image.copy(), np.zeros_like(mask)
     warped_image[area] = cv2.remap(image[area], source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
-    warped_mask[area] = cv2.remap(mask[area].astype(np.float32), source, None, cv2.INTER_LINEAR) >= 0.5
+    cover = cv2.remap(mask[area] * np.uint8(255), source, None, cv2.INTER_LINEAR)
+    warped_mask[area] = whole_mask(cover, count_parts(mask))
     return warped_image, warped_mask

@@ -7,7 +7,6 @@ from torch import Tensor
 
 from defectbench.datasets.geometry import resize_image, warp_mask
 from defectbench.methods.contract import Draw
-from defectbench.methods.placement.place import Placement
 from defectbench.methods.upright import turned, upright_turn
 from defectbench.methods.window import Window, WindowConfig
 from defectbench.runtime.compute import image_tensor, mask_tensor, to_images
@@ -55,18 +54,3 @@ def with_grain(
     image = image.copy()
     image[window.area] = (image[window.area] + share * grain).clip(0, 255).round()
     return image
-
-
-def with_placed_grain(
-    images: Sequence[np.ndarray],
-    draws: Sequence[Draw],
-    placements: Sequence[Placement],
-    masks: Sequence[np.ndarray],
-    config: WindowConfig,
-) -> list[np.ndarray]:
-    """`with_grain` from each draw's placed reference, which is warped only for the defects that need it."""
-    results = []
-    for image, draw, placement, mask in zip(images, draws, placements, masks, strict=True):
-        is_large = Window.around(mask, config).is_scaled_down
-        results.append(with_grain(image, placement.carried(draw), mask, config) if is_large else image)
-    return results

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 REAL_ONLY, CUT_PASTE, SHAM = "real-only", "cut-paste", "sham"
+MARK_PASTE = "mark-paste"
 RIVALS = (REAL_ONLY, CUT_PASTE)
 """The controls that run beside every method, and that gains are measured against."""
 
@@ -22,19 +23,19 @@ class BuiltInMethod:
 METHODS = {
     "magic": BuiltInMethod(
         description="fine-tuned inpainting with prompt perturbation, adaptive guidance and mask alignment",
-        version=2,
+        version=3,
         method="magic.method:Magic",
         config="magic.config:MagicConfig",
     ),
     "tfidg": BuiltInMethod(
         description="training-free energy guidance with four added constraints",
-        version=2,
+        version=3,
         method="tfidg.method:Tfidg",
         config="tfidg.config:TfidgConfig",
     ),
     "aliaug": BuiltInMethod(
         description="a defect in one U-Net call, by LoRA and skip connections",
-        version=2,
+        version=3,
         method="aliaug.method:AliAug",
         config="aliaug.config:AliAugConfig",
     ),
@@ -51,16 +52,23 @@ METHODS = {
         method="controls:Sham",
         config="controls:ControlConfig",
     ),
+    MARK_PASTE: BuiltInMethod(
+        description="baseline, and augment's default: varied pastes, and marks that resemble the references",
+        version=1,
+        method="mark_paste:MarkPaste",
+        config="mark_paste:MarkPasteConfig",
+        in_all=False,
+    ),
     "warp-paste": BuiltInMethod(
         description="baseline: the references pasted, stretched, bent and varied in contrast",
-        version=1,
+        version=2,
         method="baselines:WarpPaste",
         config="baselines:WarpPasteConfig",
         in_all=False,
     ),
     "procedural": BuiltInMethod(
         description="baseline: marks of no type, from noise and displaced normal texture",
-        version=1,
+        version=2,
         method="baselines:Procedural",
         config="baselines:ProceduralConfig",
         in_all=False,

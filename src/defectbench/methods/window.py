@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from defectbench.datasets.geometry import bounds, dilate, resize_image, resize_mask, square_around
+from defectbench.datasets.geometry import bounds, box_around, dilate, resize_image, resize_mask, square_around
 from defectbench.runtime.settings import Count, Positive, Side, Whole
 
 FEATHER = 3
@@ -15,8 +15,6 @@ RIM = 2
 contrast from them, and then paints faint defects on normal images, which have no rim."""
 MIN_THICKNESS = 4
 """Pixels on the canvas, which is one cell of `mini`'s latent."""
-MIN_REGION = 16
-"""Pixels. A smaller speck far from a large defect is a slip of the labelling tool."""
 
 
 @dataclass(frozen=True)
@@ -92,16 +90,9 @@ class Window:
 
 def blend(under: np.ndarray, over: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """`over` inside the mask, fading to `under` within FEATHER pixels of it."""
-    distance = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    near, blended = box_around(mask, FEATHER), under.clip(0, 255).round().astype(np.uint8)
+    distance = cv2.distanceTransform((~mask[near]).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     alpha = np.clip(1 - distance / FEATHER, 0, 1)[..., None] ** 1.5
-    return np.clip(under + alpha * (over.astype(np.float32) - under), 0, 255).round().astype(np.uint8)
-
-
-def regions(mask: np.ndarray) -> list[np.ndarray]:
-    """A mask's separate defects. Far-apart specks in one window would shrink to nothing, so they are parted."""
-    if max(bounds(mask)[2:]) <= 256:
-        return [mask]
-    reach = max(33, max(mask.shape) // 20)
-    count, labels = cv2.connectedComponents(cv2.dilate(mask.astype(np.uint8), np.ones((reach, reach), np.uint8)))
-    parts = [mask & (labels == index) for index in range(1, count)]
-    return [part for part in parts if part.sum() >= min(MIN_REGION, 0.01 * mask.sum())]
+    over = np.broadcast_to(over, under.shape)[near].astype(np.float32)
+    blended[near] = np.clip(under[near] + alpha * (over - under[near]), 0, 255).round()
+    return blended

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -53,6 +53,7 @@ class MethodSpec(Component):
     """The methods of a mixture."""
     backbone: str = ""
     typed: bool = True
+    when_typed: dict[str, Any] = field(default_factory=dict)
     per_type: bool = False
     fits: bool = False
     sampling_only: tuple[str, ...] = ()
@@ -72,6 +73,11 @@ class MethodSpec(Component):
         """The methods whose code runs: a mixture's parts, or this one."""
         return self.parts or (self,)
 
+    def with_types(self) -> "MethodSpec":
+        """The method as it runs for a model that tells defect types apart."""
+        parts = tuple(part.with_types() for part in self.parts)
+        return replace(self, settings=self.settings | self.when_typed, parts=parts)
+
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluatorSpec(Component):
@@ -79,6 +85,7 @@ class EvaluatorSpec(Component):
     metrics: tuple[Metric, ...]
     figures: dict[str, str]
     prepares: bool
+    needs_types: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +116,7 @@ def describe_method(choice: Choice, kind: type[MethodConfig], version: str, sour
         changes=differences(config, configure(kind, choice.name, choice.preset)),
         backbone=config.backbone,
         typed=config.typed,
+        when_typed=dict(config.when_typed),
         per_type=config.per_type,
         fits=config.fits,
         sampling_only=tuple(config.sampling_only),
@@ -134,6 +142,7 @@ def describe_evaluator(choice: Choice, cls: type[Evaluator], source: Source | No
         metrics=metrics,
         figures=dict(cls.figures),
         prepares=cls.prepare is not Evaluator.prepare,
+        needs_types=cls.needs_types,
     )
 
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 from defectbench.benchmark.config.settings import Changes
 from defectbench.datasets.split import SplitRule
 
-PROTOCOL_VERSION = 4
+PROTOCOL_VERSION = 5
 """Raise it when a seed gives other splits, references, draws or placements. It is part of every result's name."""
 
 

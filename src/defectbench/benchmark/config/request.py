@@ -54,7 +54,8 @@ class Request:
     ('magic', 'sham')
     """
 
-    methods: NamesOrClasses = ("all",)
+    methods: NamesOrClasses = ()
+    """If empty, `all` for `bench`, and `mark-paste` for `augment`."""
     dataset: Annotated[str, BeforeValidator(_text)] = "demo"
     data: Path | None = None
     categories: Annotated[tuple[str, ...], BeforeValidator(several)] = ()

@@ -87,7 +87,7 @@ def resolve(request: Request, with_controls: bool) -> Setup:
     settings = make_settings(preset_changes | request.settings)
     setup = Setup(request=request, preset=preset, protocol=protocol, preset_changes=preset_changes, settings=settings)
 
-    wanted = [*request.methods, *RIVALS] if with_controls else request.methods
+    wanted = [*(request.methods or ["all"]), *(RIVALS if with_controls else ())]
     setup = replace(
         setup,
         methods=_distinct(spec for method in wanted for spec in method_specs(setup, method)),

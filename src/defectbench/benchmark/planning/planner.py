@@ -66,9 +66,13 @@ class Planner:
 
     def job(self, case: Case, method: MethodSpec) -> Job:
         """All that `bench` does for one method on one case."""
-        sets = self.sets(case, method, self.setup.settings.run.count)
-        evaluators = self.setup.evaluators + (self.setup.sample_evaluators if sets else ())
-        evaluations = [(evaluator, self.evaluation(case, method, sets, evaluator)) for evaluator in evaluators]
+        count = self.setup.settings.run.count
+        sets = self.sets(case, method, count)
+        typed_sets = sets if method.with_types() == method else self.sets(case, method.with_types(), count)
+        evaluations = [
+            (evaluator, self.evaluation(case, method, typed_sets if evaluator.needs_types else sets, evaluator))
+            for evaluator in self.setup.evaluators + (self.setup.sample_evaluators if sets else ())
+        ]
         return Job(case=case, method=method, sets=sets, evaluations=evaluations)
 
     def sets(self, case: Case, method: MethodSpec, count: int, redraws: int = 0) -> list[Stage]:
@@ -94,6 +98,8 @@ class Planner:
         for part in supports:
             recipe = Recipe(method=method, support=part, seed=case.draw_seed, weights=weights)
             title = f"{method.label}, {case.title}" + (f", {part.types[0]}" if method.per_type else "")
+            if method.when_typed and method.with_types() == method:
+                title += ", typed samples"
             stages.append(self._generate(recipe, title, count, redraws if method.redraws else 0, backbone))
         return stages
 
@@ -203,4 +209,5 @@ def _content(pictures: Sequence[Picture]) -> str:
 
 def _support_key(support: Support) -> list[Any]:
     allowed = support.allowed.digest if support.allowed else None
-    return [_content(support.normals), _content(support.references), support.texture, allowed]
+    instances = digest([repr((reference.drawn, reference.labelled)) for reference in support.references])
+    return [_content(support.normals), _content(support.references), instances, support.texture, allowed]

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import count as count_up
 from pathlib import Path, PurePosixPath
 
@@ -18,13 +18,15 @@ from defectbench.benchmark.workflows.session import by_title, failure_report, ma
 from defectbench.benchmark.workflows.verify import Verification, plan_verification
 from defectbench.datasets.boxes import has_model_made_mask
 from defectbench.datasets.folders import fold
+from defectbench.datasets.formats.settle import listing
 from defectbench.datasets.inspection import Item
 from defectbench.datasets.records import Category
-from defectbench.datasets.synthetic import drawn_for, read_manifest, read_sets, write_manifest
+from defectbench.datasets.synthetic import drawn_for, missing_samples, read_sets, write_manifest
 from defectbench.datasets.training_split import TrainingSplit, training_split
 from defectbench.datasets.writers.examples import RealExample, SyntheticExample
 from defectbench.datasets.writers.training_set import check_format, class_ids, write_training_set
 from defectbench.evaluators.contract import SHEET
+from defectbench.methods.registry import MARK_PASTE
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import write_json
 from defectbench.runtime.progress import current_job, say
@@ -43,9 +45,13 @@ class Augmented:
     synthetic: int
     validation: int
     test: int
-    dropped: int
-    """Samples that showed no defect, or found no free place, even after being redrawn."""
+    dropped_by_type: dict[str, int]
+    """Samples that found no place that fits, or showed no defect, even after being drawn again."""
     verification: Verification | None
+
+    @property
+    def dropped(self) -> int:
+        return sum(self.dropped_by_type.values())
 
 
 def augment(
@@ -55,10 +61,13 @@ def augment(
     to = Path(to).expanduser().resolve()
     check_format(format)
     require_vacant(to)
-    setup = resolve(request, with_controls=False)
+    setup = resolve(replace(request, methods=request.methods or (MARK_PASTE,)), with_controls=False)
     method = only_generator(setup)
     category, split = _read(setup, to)
-    ids = class_ids(category, format, untyped=not all(member.typed for member in method.members))
+    untyped = not all(member.typed for member in method.members)
+    ids = class_ids(category, format, untyped)
+    if len({region.label for sample in category.samples for region in sample.regions}) > 1:
+        method = method.with_types()
     if window := choose_window([split.as_split()], setup.settings.data):
         say(f"16-bit images: {window[0]} is black and {window[1]} is white.")
     cases = OwnCases(category, setup.settings.data, window)
@@ -78,12 +87,14 @@ def augment(
         for subset, items in (("train", split.train), ("val", split.val), ("test", split.test))
         for item in items
     ]
-    synthetic = list(_synthetic_examples(cases, case, split.train, sets))
-    dropped = sum(read_manifest(stage.folder)["dropped"] for stage in sets)
+    synthetic = list(_synthetic_examples(cases, case, split.train, sets, untyped))
+    dropped_by_type = missing_samples([stage.folder for stage in sets], case.support.types, count)
+    dropped = sum(dropped_by_type.values())
     if not synthetic:
-        remedy = "Try another method." if split.as_split().normals else "Add good images, or try another method."
         raise UserError(
-            f"None of {method.label}'s {dropped} samples showed a new defect, so nothing was written. {remedy}"
+            f"None of {method.label}'s {dropped} samples of {listing(case.support.types)} found a place that fits and "
+            "showed a new defect, so nothing was written. Add good images that show the places where these defects "
+            "lie, mark such places with --set data.allowed=MASK.png, or try another method."
         )
     verification = check.read() if check else None
     current_job.set("augment")
@@ -101,7 +112,7 @@ def augment(
         synthetic=len(synthetic),
         validation=len(split.val),
         test=len(split.test),
-        dropped=dropped,
+        dropped_by_type=dropped_by_type,
         verification=verification,
     )
 
@@ -123,8 +134,9 @@ def _read(setup: Setup, to: Path) -> tuple[Category, TrainingSplit]:
 
 
 def _synthetic_examples(
-    cases: OwnCases, case: Case, train: list[Item], sets: list[Stage]
+    cases: OwnCases, case: Case, train: list[Item], sets: list[Stage], untyped: bool
 ) -> Iterator[SyntheticExample]:
+    """Without a class for `untyped` marks, there are marks only in an export of one class, which they then have."""
     items = {item.name: item for item in train}
     normals = {picture.name: picture for picture in case.support.normals}
     taken = {fold(PurePosixPath(name).stem) for name in items}  # the export may be an earlier run's output
@@ -133,11 +145,12 @@ def _synthetic_examples(
         label = drawn_for(entry, case.support.types)
         (reference,) = [part for part in cases.references(items[entry["reference"]]) if part.label == label]
         yield SyntheticExample(
-            picture=picture,
+            picture=picture if untyped else replace(picture, label=label),
             name=PurePosixPath(f"{next(stems)}.png"),
             background=items[entry["normal"]],
             normal=normals[entry["normal"]],
             reference=reference.picture(cases.window),
             from_model_made_mask=has_model_made_mask(reference),
             seed=entry["seed"],
+            box=tuple(entry["box"]) if "box" in entry else None,
         )

@@ -16,7 +16,7 @@ from defectbench.benchmark.results.leaderboard import Table
 from defectbench.benchmark.results.publish import publish
 from defectbench.benchmark.results.storage import write_record
 from defectbench.benchmark.workflows.recording import Recorder
-from defectbench.benchmark.workflows.session import by_title, make_planner, run_goals
+from defectbench.benchmark.workflows.session import by_title, make_planner, run_goals, say_dropped
 from defectbench.datasets.catalog import Dataset
 
 
@@ -82,6 +82,9 @@ def bench(request: Request) -> Results:
 
     errors = run_goals(setup, planned.goals, record_finished)
     record_finished(set(), errors)
+    for job in planned.jobs:
+        if errors.keys().isdisjoint(job.sets):
+            say_dropped(job.case, job.method, job.sets, setup.settings.run.count)
     records, tables = publish(setup.out)
     tables = [table for table in tables if any((record.run, record.judge) in ours for record in table.records())]
     return Results(

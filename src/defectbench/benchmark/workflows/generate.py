@@ -9,7 +9,7 @@ from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import Setup, resolve
 from defectbench.benchmark.planning.cases import benchmark_cases
 from defectbench.benchmark.planning.destination import filling, require_outside, require_vacant
-from defectbench.benchmark.workflows.session import by_title, failure_report, make_planner, run_goals
+from defectbench.benchmark.workflows.session import by_title, failure_report, make_planner, run_goals, say_dropped
 from defectbench.datasets.synthetic import read_manifest, write_manifest
 from defectbench.runtime.errors import UserError
 
@@ -17,7 +17,7 @@ from defectbench.runtime.errors import UserError
 def only_generator(setup: Setup) -> MethodSpec:
     """The one method of a command that writes samples."""
     if len(setup.methods) != 1 or (setup.methods[0].target is None and not setup.methods[0].parts):
-        raise UserError("Give --method one method that makes samples, such as magic, tfidg, aliaug or cut-paste.")
+        raise UserError("Give --method one method that makes samples, such as mark-paste, magic, tfidg or aliaug.")
     return setup.methods[0]
 
 
@@ -35,9 +35,13 @@ def generate(request: Request, count: int | None, to: Path | str) -> int:
     for category in dataset.categories:
         require_outside(to, "--to", category.root)
     planner = make_planner(setup, ())
-    sets = [stage for case in cases for stage in planner.sets(case, method, count or setup.settings.run.count)]
+    count = count or setup.settings.run.count
+    by_case = [planner.sets(case, method, count) for case in cases]
+    sets = [stage for own in by_case for stage in own]
     if errors := run_goals(setup, sets):
         raise failure_report(by_title(errors))
+    for case, own in zip(cases, by_case, strict=True):
+        say_dropped(case, method, own, count)
 
     entries = []
     with filling(to) as folder:

@@ -16,7 +16,7 @@ from defectbench.datasets.picture import from_arrays
 from defectbench.datasets.sheets import close_up, outlined, whole
 from defectbench.datasets.writers.examples import SyntheticExample
 from defectbench.methods.contract import Draw
-from defectbench.methods.placement.place import reference_region
+from defectbench.methods.placement.defects import defect_of
 from defectbench.runtime.files import write_text
 from defectbench.runtime.progress import track
 
@@ -29,7 +29,7 @@ def write_preview(path: Path, title: str, samples: dict[str, SyntheticExample]) 
     rows: dict[tuple[str, str, tuple[int, ...]], dict[str, Any]] = {}
     for file, sample in track(list(samples.items()), "preview"):
         reference = sample.reference
-        followed = reference_region(Draw(reference.label, 0, sample.seed, sample.normal, reference))
+        followed = defect_of(Draw(reference.label, 0, sample.seed, sample.normal, reference)).outline()
         if (key := (reference.label, reference.name, bounds(followed))) not in rows:
             rows[key] = {"name": reference.name, "model_made": sample.from_model_made_mask, "samples": []}
             rows[key] |= _views(reference.image(), followed)

@@ -4,15 +4,17 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 
-from defectbench.benchmark.config.components import EvaluatorSpec
+from defectbench.benchmark.config.components import EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.hardware import local_hardware
 from defectbench.benchmark.config.setup import Setup
 from defectbench.benchmark.engine.scheduler import Watcher, execute, local_workers, pending
 from defectbench.benchmark.engine.slurm import slurm_workers
 from defectbench.benchmark.engine.store import Stage
+from defectbench.benchmark.planning.cases import Case
 from defectbench.benchmark.planning.estimates import disk_needed, time_needed
 from defectbench.benchmark.planning.planner import Planner
 from defectbench.benchmark.planning.weights import check_backbone, gather, needed_weights
+from defectbench.datasets.synthetic import missing_samples
 from defectbench.runtime import memo
 from defectbench.runtime.devices import NO_DRIVER, check_cuda
 from defectbench.runtime.errors import UserError
@@ -64,6 +66,14 @@ def run_goals(setup: Setup, goals: Sequence[Stage], watcher: Watcher | None = No
     if needed > (free := shutil.disk_usage(setup.out).free):
         raise UserError(f"Only {free / 1e9:.1f} GB are free for {setup.out}. Free some space or choose another --out.")
     return execute(stages, workers, setup.settings.run.keep_models, watcher)
+
+
+def say_dropped(case: Case, method: MethodSpec, sets: Sequence[Stage], count: int) -> None:
+    """A set that is smaller than was asked for must not pass in silence."""
+    if method.folder is None and sets:
+        for label, dropped in missing_samples([stage.folder for stage in sets], case.support.types, count).items():
+            where = f"{method.label}, {case.title}, {label}"
+            say(f"{where}: {dropped} of {count} samples found no place that fits, and were dropped.")
 
 
 def by_title(errors: dict[Stage, str]) -> dict[str, str]:

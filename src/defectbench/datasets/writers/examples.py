@@ -14,7 +14,7 @@ from defectbench.datasets.backgrounds import Background
 from defectbench.datasets.folders import fold
 from defectbench.datasets.formats import words
 from defectbench.datasets.inspection import Item
-from defectbench.datasets.instances import Instance, mask_instances, real_instances
+from defectbench.datasets.instances import Instance, as_one_instance, mask_instances, real_instances
 from defectbench.datasets.picture import GOOD, Picture
 from defectbench.datasets.records import COMBINED
 from defectbench.datasets.synthetic import save_png
@@ -69,6 +69,8 @@ class SyntheticExample:
     from_model_made_mask: bool
     """The reference's mask was found inside a box."""
     seed: int
+    box: tuple[float, ...] | None = None
+    """The label's box, if the method says that the whole mask is one instance."""
     subset: str = "train"
 
     @property
@@ -91,7 +93,8 @@ class SyntheticExample:
 
         real = real_instances(self.background)
         kept = [instance for instance in real if not (words.says_good(instance.label) and holds_defect(instance))]
-        return kept + mask_instances(mask, self.picture.label)
+        parts = mask_instances(mask, self.picture.label)
+        return kept + (parts if self.box is None else [as_one_instance(parts, self.box)])
 
     def mask(self) -> np.ndarray:
         return self.picture.mask() | self.background.mask()

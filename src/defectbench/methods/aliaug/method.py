@@ -12,8 +12,8 @@ from defectbench.methods.aliaug.trainer import Trainer
 from defectbench.methods.backbones.adapters import load_trained, save_trained
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.painting import paint, with_placed_grain
-from defectbench.methods.placement.place import place
+from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window
 from defectbench.runtime.compute import randn_each, upload
 
@@ -48,5 +48,6 @@ class AliAug(Method):
 
         images = paint(draws, masks, config.window, painter, [p.matrix for p in placements if config.upright])
         if config.grain:
-            images = with_placed_grain(images, draws, placements, masks, config.window)
-        return [Synthetic(image, mask) for image, mask in zip(images, masks, strict=True)]
+            samples = zip(images, (placement.carried for placement in placements), masks, strict=True)
+            images = [with_grain(*sample, config.window) for sample in samples]
+        return list(map(Placement.sample, placements, images, masks))

@@ -1,15 +1,17 @@
 """Training pairs: an image without the defect, and the reference with it."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
-from defectbench.datasets.foreground import is_texture
-from defectbench.datasets.geometry import centroid, dilate, middle, random_point, resize_image, similarity, warp_image
+from defectbench.datasets.geometry import centroid, dilate, random_point, resize_image, warp_image
 from defectbench.datasets.picture import Picture, Support
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.patches import Patch
-from defectbench.methods.placement.pose import estimate_pose
-from defectbench.methods.window import RIM, blend, regions
+from defectbench.methods.placement.defects import Defect, defects_of
+from defectbench.methods.placement.place import fitting_normal, pose_on
+from defectbench.methods.window import RIM, blend
 
 INPUTS_PER_DEFECT = 6
 UNPAIRED_INPUTS_PER_DEFECT = 24
@@ -18,17 +20,18 @@ UNPAIRED_INPUTS_PER_DEFECT = 24
 def training_pairs(support: Support, config: AliAugConfig, rng: np.random.Generator) -> list[tuple[str, Patch]]:
     """(type, patch) with the patch's images being the input and the target."""
     pairs = []
+    support = replace(support, allowed=None)  # a sound spot is one wherever it lies
     for reference in support.references:
         mask = reference.mask()
-        for region in [mask] if config.window.whole_frame else regions(mask):
+        for defect in defects_of(reference)[: 1 if config.window.whole_frame else None]:
+            region = mask if config.window.whole_frame else defect.outline()
             for _ in range(INPUTS_PER_DEFECT if config.paired else UNPAIRED_INPUTS_PER_DEFECT):
-                normal = support.normals[rng.integers(len(support.normals))]
                 if not config.paired:
-                    source = resize_image(normal.image(), *reference.size)
-                elif config.eraser == "telea":
-                    source = _inpainted(reference, region, rng)
+                    source = resize_image(support.normals[rng.integers(len(support.normals))].image(), *reference.size)
+                elif config.eraser == "aligned" and (normal := fitting_normal(support, defect, rng)):
+                    source = _replaced(defect, normal, pose_on(support, defect, normal, rng))
                 else:
-                    source = _replaced(support, reference, region, normal, rng)
+                    source = _inpainted(reference, region, rng)
                 pairs.append((reference.label, Patch.cut([source, reference.image()], mask, region, config.window)))
     return pairs
 
@@ -40,13 +43,8 @@ def _inpainted(reference: Picture, region: np.ndarray, rng: np.random.Generator)
     return cv2.inpaint(reference.image(), erased.astype(np.uint8), 3, cv2.INPAINT_TELEA)
 
 
-def _replaced(
-    support: Support, reference: Picture, region: np.ndarray, normal: Picture, rng: np.random.Generator
-) -> np.ndarray:
-    if is_texture(support):
-        pose = similarity(middle(reference.size), middle(normal.size))
-    else:
-        pose = estimate_pose(reference, region, normal, rng)
+def _replaced(defect: Defect, normal: Picture, pose: np.ndarray) -> np.ndarray:
+    reference, region = defect.reference, defect.outline()
     sound = warp_image(normal.image(), cv2.invertAffineTransform(pose), reference.size).astype(np.float32)
     erased = dilate(reference.mask(), RIM)
     ring = dilate(region, 8) & ~erased

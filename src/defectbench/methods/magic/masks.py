@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from defectbench.datasets.geometry import bounds, components, middle, resize_mask, similarity
-from defectbench.datasets.picture import Support
+from defectbench.datasets.picture import Picture, Support
 from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.magic.sampler import ddim
-from defectbench.methods.window import regions
+from defectbench.methods.placement.defects import defects_of
 from defectbench.runtime.compute import cast_frozen_weights, device, mask_tensor, randn, randn_each, upload
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.training import Losses, cosine_lr, make_optimizer, optimizer_step, train
@@ -58,7 +58,7 @@ class MaskGenerator(nn.Module):
         examples = [
             (self.types.index(reference.label), canvas)
             for reference in support.references
-            for canvas in self._canvases(reference.mask())
+            for canvas in self._canvases(reference)
         ]
         types = upload([defect_type for defect_type, _ in examples])
         latents = torch.cat([self.backbone.encode(mask_tensor([c]).expand(1, 3, -1, -1) * 2 - 1) for _, c in examples])
@@ -79,11 +79,11 @@ class MaskGenerator(nn.Module):
 
         train("masks", settings.steps, step, {"generator": self, "optimizer": optimizer}, folder, self.seed)
 
-    def _canvases(self, mask: np.ndarray) -> list[np.ndarray]:
+    def _canvases(self, reference: Picture) -> list[np.ndarray]:
         size = self.config.masks.size
         if not self.config.masks.centred:
-            return [resize_mask(mask, size, size)]
-        return [_fill_canvas(region, size) for region in regions(mask)]
+            return [resize_mask(reference.mask(), size, size)]
+        return [_fill_canvas(defect.outline(), size) for defect in defects_of(reference)]
 
     @torch.no_grad()
     def sample(self, defect_type: str, rngs: Sequence[np.random.Generator]) -> list[np.ndarray]:

@@ -16,14 +16,17 @@ from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.magic.masks import MaskGenerator, sized_like
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer, make_trainable
-from defectbench.methods.painting import paint, with_placed_grain
-from defectbench.methods.placement.place import Placement, place, reference_region
+from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.placement.defects import defect_of
+from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window
 from defectbench.networks.vision import dinov2
 from defectbench.runtime.compute import cast_frozen_weights, upload
 from defectbench.runtime.devices import release_cuda_memory
 
 TEXTURE, MASKS = "texture.safetensors", "masks.safetensors"
+MIN_GAP = 0.2
+"""The share of a mask from which its defect counts as missing material."""
 
 
 class Magic(Method):
@@ -58,8 +61,7 @@ class Magic(Method):
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
         config = self.config
-        uses_placement = config.placement == "shared" or config.turn or config.upright or config.grain
-        placements = [place(self.support, draw) for draw in draws if uses_placement]
+        placements = [place(self.support, draw) for draw in draws]
         if config.placement == "shared":
             masks = unclipped = [placement.mask for placement in placements]
         else:
@@ -78,8 +80,9 @@ class Magic(Method):
 
         images = paint(draws, masks, config.window, painter, [p.matrix for p in placements if config.upright])
         if config.grain:
-            images = with_placed_grain(images, draws, placements, masks, config.window)
-        return [Synthetic(*parts) for parts in zip(images, masks, unclipped, strict=True)]
+            samples = zip(images, (placement.carried for placement in placements), masks, strict=True)
+            images = [with_grain(*sample, config.window) for sample in samples]
+        return list(map(Placement.sample, placements, images, masks, unclipped))
 
     def _place(
         self, shapes: Sequence[np.ndarray], draw: Draw, placement: Placement | None
@@ -94,9 +97,9 @@ class Magic(Method):
                 template = template & allowed
         else:
             carry = similarity(middle(draw.reference.size), middle(size), scale=max(size) / max(draw.reference.size))
-            template = warp_mask(reference_region(draw), carry, size)
+            template = warp_mask(defect_of(draw).outline(), carry, size)
             if not template.any():
-                template = resize_mask(reference_region(draw), *size)
+                template = resize_mask(defect_of(draw).outline(), *size)
 
         if config.masks.centred:
             area = template.sum() * rng.uniform(0.8, 1.2)
@@ -112,8 +115,8 @@ class Magic(Method):
             matrix = np.eye(2, 3)
 
         unclipped = warp_mask(shape, matrix, size)
-        if placement is not None:
-            unclipped |= placement.missing_material()
+        if placement is not None and placement.gap.sum() >= MIN_GAP * placement.mask.sum():
+            unclipped |= placement.gap  # or the rest of a broken tip would be left floating
         if not config.cama and self.support.allowed is None:
             allowed = np.ones(size, bool)
         if (unclipped & allowed).any():

@@ -12,7 +12,8 @@ from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.patches import Patch
-from defectbench.methods.window import RIM, regions
+from defectbench.methods.placement.defects import defects_of
+from defectbench.methods.window import RIM
 from defectbench.runtime.compute import cast_frozen_weights, image_tensor, mask_tensor, randn, upload
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.progress import track
@@ -46,7 +47,7 @@ class TextureTrainer:
         for reference in support.references:
             image, mask = reference.image(), reference.mask()
             given = _without_rim(image, mask) if config.erase_rim else image
-            for region in [mask] if config.window.whole_frame else regions(mask):
+            for region in [mask] if config.window.whole_frame else [each.outline() for each in defects_of(reference)]:
                 patches.append(Patch.cut([given, image], mask, region, config.window))
                 types.append(support.types.index(reference.label))
         rng = np.random.default_rng(derive_seed(self.seed, "views")) if config.views else None

@@ -1,1 +1,1 @@
-"""Where on a normal image a defect goes."""
+"""One rule: a defect goes where the normal image looks like what surrounded it."""

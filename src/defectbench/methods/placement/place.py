@@ -1,157 +1,153 @@
-"""The shared placement: carries a reference defect to the same kind of place on a normal image."""
+"""The shared placement: which normal image a reference's defect goes on, and where."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 
-from defectbench.datasets.foreground import foreground, is_texture, outline
+from defectbench.datasets.backgrounds import Background
+from defectbench.datasets.foreground import foreground
 from defectbench.datasets.geometry import (
-    apply,
     bounds,
-    centroid,
-    components,
-    compose,
+    box_around,
+    count_parts,
     dilate,
+    largest_parts,
+    parts_touching,
     random_point,
     resize_mask,
     similarity,
-    square_around,
+    warp_cover,
     warp_image,
     warp_mask,
+    whole_mask,
 )
-from defectbench.datasets.picture import Support
-from defectbench.methods.contract import Draw
-from defectbench.methods.placement.exposure import Overlay, match_on_object, match_on_surface
-from defectbench.methods.placement.habits import learn_habits
-from defectbench.methods.placement.pose import estimate_pose
-from defectbench.methods.placement.surfaces import surface_candidates
-from defectbench.methods.window import regions
+from defectbench.datasets.picture import Picture, Support
+from defectbench.methods.contract import Draw, Synthetic
+from defectbench.methods.placement.defects import Defect, all_labelled, defect_of
+from defectbench.methods.placement.light import match_light
+from defectbench.methods.placement.looks import exposure
+from defectbench.methods.placement.search import Places, draw_poses, fits_at_all, fits_like, rough_misfit, search
 
-TRIES = 8
-MAX_SHIFT = 0.008
-"""Of the frame's longer side."""
-MAX_ROTATION = 5.0
-MAX_SCALE = 0.1
-MISALIGNMENT = 2
-"""Pixels by which the outlines of two aligned parts may differ."""
-MIN_GAP = 0.2
-"""The share of a mask from which the defect counts as missing material."""
-RIGID = 0.8
-"""The overlap of two parts' outlines from which they have one shape, so that whatever sticks out is the defect."""
+NORMALS_SEEN, NORMALS_SEARCHED = 32, 4
+SAME_LOOK = 0.025
+"""Normal images whose misfits differ by less are as good. A closer choice repeats the reference, and teaches less."""
+EXPOSURE_WEIGHT = 0.03
+"""The light is matched afterwards, so only a large difference in exposure speaks against a normal image."""
+CLEAR_CHANGE = 32
+"""Grey levels."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Placement:
     mask: np.ndarray
+    """(H, W) bool in the normal image."""
     matrix: np.ndarray
     """From the reference's pixels to the normal's."""
-    overlay: Overlay = field(repr=False)
-    on_surface: bool
+    defect: Defect = field(repr=False)
+    allowed: np.ndarray = field(repr=False)
+    """Where a method that changes the mask may take it."""
+    gap: np.ndarray = field(repr=False)
+    """The part of the mask that shows background where the normal image has the product, as at a broken tip."""
+    carried: np.ndarray = field(repr=False)
+    """The reference image, moved so that its defect lies under the mask, in the normal image's light."""
 
-    def missing_material(self) -> np.ndarray:
-        """Where the mask takes a piece off an object. Another mask must cover it too, or the rest is left floating."""
-        gap = self.mask & ~self.overlay.product
-        return gap if not self.on_surface and gap.sum() >= MIN_GAP * self.mask.sum() else np.zeros_like(gap)
+    def sample(self, image: np.ndarray, mask: np.ndarray, unclipped: np.ndarray | None = None) -> Synthetic:
+        """A sample with a defect in this place, labelled as the reference's defect is."""
+        if not self.defect.is_one_instance:
+            return Synthetic(image, mask, unclipped)
+        x, y, width, height = bounds(mask)
+        low, high = np.array([x, y], float), np.array([x + width, y + height], float)
+        if self.defect.drawn.box and (mask & self.mask).any():
+            # As loose as the user draws them. The box round a turned box would be too large, so its ellipse turns.
+            corners = (np.reshape(self.defect.drawn.box, (4, 2)) - 0.5) @ self.matrix[:, :2].T + self.matrix[:, 2] + 0.5
+            reach = np.hypot(corners[1] - corners[0], corners[3] - corners[0]) / 2
+            low, high = np.minimum(low, corners.mean(0) - reach), np.maximum(high, corners.mean(0) + reach)
+        left, top, right, bottom = np.clip([low, high], 0, mask.shape[::-1]).round(2).ravel().tolist()
+        return Synthetic(image, mask, unclipped, box=(left, top, right, bottom))
 
-    def carried(self, draw: Draw) -> np.ndarray:
-        """The reference image, moved so that its defect lies under the mask, in the normal image's light."""
-        moved = warp_image(draw.reference.image(), self.matrix, draw.normal.size)
-        match = match_on_surface if self.on_surface else match_on_object
-        return match(moved, draw.normal.image(), self.mask, self.overlay)
+
+def free_area(support: Support, normal: Picture) -> np.ndarray:
+    """All of the frame, less what the user's allowed region leaves out and what real labels take."""
+    free = np.ones(normal.size, bool) if support.allowed is None else resize_mask(support.allowed.mask(), *normal.size)
+    return free & ~normal.taken() if isinstance(normal, Background) else free
 
 
-def reference_region(draw: Draw) -> np.ndarray:
-    """The defect of the draw's reference that the sample follows."""
-    parts = regions(draw.reference.mask())
-    return parts[draw.rng("region").integers(len(parts))]
+@cached(LRUCache(512), key=lambda support, defect, normal: (support.allowed, defect, normal.digest))
+def _places(support: Support, defect: Defect, normal: Picture) -> Places:
+    return search(defect, normal, free_area(support, normal))
+
+
+def _likely_normals(support: Support, defect: Defect, rng: np.random.Generator) -> list[Picture]:
+    """The first few, in a random order, that have the defect's colour and weave. Or else the nearest of those seen."""
+    seen = []
+    for index in rng.permutation(len(support.normals))[:NORMALS_SEEN]:
+        normal = support.normals[index]
+        other_exposure = EXPOSURE_WEIGHT * np.log(exposure(normal) / exposure(defect.reference)) ** 2
+        seen.append((max(0, rough_misfit(defect, normal) + other_exposure - SAME_LOOK), normal))
+        if sum(excess == 0 for excess, _ in seen) == NORMALS_SEARCHED:
+            break
+    nearest = sorted(seen, key=lambda pair: pair[0])[:NORMALS_SEARCHED]
+    return [normal for excess, normal in nearest if excess == 0] or [normal for _, normal in nearest]
+
+
+def fitting_normal(support: Support, defect: Defect, rng: np.random.Generator) -> Picture | None:
+    """A random one of the normal images on which the defect fits best. None if it fits on none of those tried."""
+    normals, misfits = [], []
+    for normal in _likely_normals(support, defect, rng):
+        places = _places(support, defect, normal)
+        # A region that the user drew outranks our measure.
+        if fits_at_all(defect, normal, places) or (support.allowed is not None and free_area(support, normal).any()):
+            normals.append(normal)
+            misfits.append(places.misfit.min())
+            if misfits[-1] <= SAME_LOOK:
+                break
+    return normals[fits_like(np.array(misfits) - SAME_LOOK, min(misfits)).argmax()] if normals else None
+
+
+def pose_on(support: Support, defect: Defect, normal: Picture, rng: np.random.Generator) -> np.ndarray:
+    """The 2×3 map from the reference's pixels to a fitting place on this normal image."""
+    poses = draw_poses(defect, normal, _places(support, defect, normal), rng)
+    # A missing tip fits a little past the end of a screw too, where nothing is missing.
+    outline, product = defect.outline(), foreground(support, normal)
+    on_product = np.array([(warp_mask(outline, pose, normal.size) & product).sum() for pose in poses])
+    return poses[np.argmax(on_product >= 0.9 * on_product.max())]
 
 
 def place(support: Support, draw: Draw) -> Placement:
     """Where the draw's defect goes. The same draw gives every method the same place."""
-    rng, region, size = draw.rng("placement"), reference_region(draw), draw.normal.size
-    allowed, texture = foreground(support, draw.normal), is_texture(support)
-
-    def share(matrix: np.ndarray) -> float:
-        return (warp_mask(region, matrix, size) & allowed).sum() / (region.sum() * abs(np.linalg.det(matrix[:, :2])))
-
-    if texture:
-        habits = learn_habits(support.of_type(draw.reference.label))
-        matrix = _first(surface_candidates(habits, draw.reference, region, draw.normal, rng), share, 0.9)
-    else:
-        pose = estimate_pose(draw.reference, region, draw.normal, rng)
-        matrix = _first([*_jittered(pose, region, size, rng), pose], share, share(pose) - 0.02)
-    own_outline = resize_mask(outline(support, draw.reference), *draw.reference.size)
-    mask, product = warp_mask(region, matrix, size), warp_mask(own_outline, matrix, size)
-    if not texture and support.allowed is None and mask.any() and _has_same_shape(product, allowed, mask):
-        # A defect may stick out of a rigid object, as a bent tip does, or lie beside it.
-        on_either = mask & (allowed | product)
-        if on_either.sum() >= 0.25 * mask.sum():
-            mask = _with_leftovers(on_either, allowed, product)
-    else:
-        if share(matrix) < (0.1 if support.allowed is None else 0.5):
-            matrix = _anywhere(region, allowed, share, rng)
-        mask, product = warp_mask(region, matrix, size) & allowed, warp_mask(own_outline, matrix, size)
-    intact = warp_mask(~draw.reference.mask(), matrix, size)
-    comparable = intact & (product == resize_mask(outline(support, draw.normal), *size))
-    return Placement(mask, matrix, Overlay(product=product, comparable=comparable), on_surface=texture)
+    defect, size, normal = defect_of(draw), draw.normal.size, draw.normal.image()
+    matrix = pose_on(support, defect, draw.normal, draw.rng("placement"))
+    outline, labelled, free = defect.outline(), defect.labelled(), free_area(support, draw.normal)
+    if not (warp_mask(outline, matrix, size) & free).any():  # the allowed region is smaller than a cell of the search
+        rng = draw.rng("small region")
+        matrix = similarity(random_point(outline, rng), random_point(free, rng))
+    mask = whole_mask(warp_cover(outline, matrix, size), count_parts(outline))
+    intact = warp_mask(~all_labelled(draw.reference), matrix, size)
+    carried = match_light(warp_image(draw.reference.image(), matrix, size), normal, mask, intact)
+    if defect.drawn.box:
+        mask = _with_attachments(mask, warp_mask(labelled, matrix, size), carried, normal)
+    product = foreground(support, draw.normal)
+    # The estimate of the product may be wrong, so it takes from the mask only what the paste leaves as it was.
+    allowed = free & (product | mask & (_change(carried, normal) >= CLEAR_CHANGE))
+    kept = largest_parts(mask & allowed, count_parts(outline))
+    if kept.sum() < 0.25 * mask.sum() or kept.sum() < 0.9 * (mask & allowed).sum():
+        kept = largest_parts(mask & free, count_parts(outline))
+    gap = kept & product & ~warp_mask(foreground(replace(support, allowed=None), draw.reference), matrix, size)
+    return Placement(mask=kept, matrix=matrix, defect=defect, allowed=allowed | kept, gap=gap, carried=carried)
 
 
-def _jittered(
-    pose: np.ndarray, region: np.ndarray, size: tuple[int, int], rng: np.random.Generator
-) -> list[np.ndarray]:
-    centre, extent = apply(pose, centroid(region)), max(bounds(region)[2:])
-    reach = min(MAX_SHIFT * max(size), 0.1 * extent)
-    freedom = min(1.0, 0.2 * max(size) / extent)  # the ends of a large defect would swing far
-    jitters = [
-        similarity(
-            centre,
-            centre + rng.uniform(-reach, reach, 2),
-            rng.uniform(-MAX_ROTATION, MAX_ROTATION) * freedom,
-            1 + rng.uniform(-MAX_SCALE, MAX_SCALE) * freedom,
-        )
-        for _ in range(TRIES)
-    ]
-    return [compose(jitter, pose) for jitter in jitters]
+def _change(carried: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """(H, W): the largest difference of any channel."""
+    return np.maximum.reduce(cv2.split(cv2.absdiff(carried, normal)))
 
 
-def _anywhere(
-    region: np.ndarray, allowed: np.ndarray, share: Callable[[np.ndarray], float], rng: np.random.Generator
-) -> np.ndarray:
-    """For a defect whose own place is not allowed, or is not there. It keeps its direction."""
-    candidates = [
-        similarity(centroid(region), random_point(allowed, rng), scale=1 + rng.uniform(0, MAX_SCALE))
-        for _ in range(TRIES)
-    ]
-    # This last one lands a pixel of the defect on an allowed pixel, so some mask always remains.
-    certain = similarity(random_point(region, rng), random_point(allowed, rng))
-    return _first([*candidates, certain], share, 0.9)
-
-
-def _with_leftovers(mask: np.ndarray, normal_part: np.ndarray, reference_part: np.ndarray) -> np.ndarray:
-    """Where a piece is missing or bent away, all of it must go, or the end of a tip is left floating."""
-    missing = normal_part & ~reference_part
-    near = square_around(mask, 3 * max(8, *bounds(mask)[2:]))
+def _with_attachments(mask: np.ndarray, box: np.ndarray, carried: np.ndarray, normal: np.ndarray) -> np.ndarray:
+    """An outline that was found inside a box may stop short. It grows over all that clearly differs and touches it."""
+    near = box_around(box | mask)
+    change = _change(carried[near], normal[near])
+    clear = max(0.5 * np.quantile(change[box[near]], 0.98), 3 * float(np.median(change)), 8)
     grown = mask.copy()
-    for piece in components((missing & ~dilate(reference_part, MISALIGNMENT))[near]):
-        if (piece & mask[near]).any() and (piece & ~mask[near]).sum() <= mask.sum():
-            grown[near] |= dilate(piece, MISALIGNMENT + 1) & missing[near]
+    grown[near] = parts_touching(mask[near] | (dilate(change >= clear, 1) & box[near]), mask[near])
     return grown
-
-
-def _has_same_shape(product: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
-    """Away from the mask, and within a few of its lengths, so that other parts in the frame do not count."""
-    near = square_around(mask, 4 * max(8, *bounds(mask)[2:]))
-    ours, theirs = (product & ~mask)[near], (other & ~mask)[near]
-    shared = (ours & dilate(theirs, MISALIGNMENT)) | (theirs & dilate(ours, MISALIGNMENT))
-    return bool(shared.sum() >= RIGID * (ours | theirs).sum())
-
-
-def _first(candidates: list[np.ndarray], score: Callable[[np.ndarray], float], enough: float) -> np.ndarray:
-    """The first candidate that is good enough, or else the best."""
-    scores = []
-    for candidate in candidates:
-        scores.append(score(candidate))
-        if scores[-1] >= enough:
-            return candidate
-    return candidates[int(np.argmax(scores))]

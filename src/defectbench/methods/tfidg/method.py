@@ -10,7 +10,7 @@ from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
 from defectbench.methods.elastic import perturbed
 from defectbench.methods.painting import paint, with_grain
-from defectbench.methods.placement.place import place
+from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.sampler import Sampler
 from defectbench.methods.window import Window
@@ -27,7 +27,8 @@ class Tfidg(Method):
         self.sampler = Sampler(Backbone.load(self.weights["backbone"]), controlnet, self.config)
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
-        references, masks = zip(*(self._template(draw) for draw in draws), strict=True)
+        placements = [place(self.support, draw) for draw in draws]
+        references, masks = zip(*map(self._template, draws, placements), strict=True)
 
         def painter(group: list[int], windows: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
             views = image_tensor([window.image(references[i]) for i, window in zip(group, windows, strict=True)])
@@ -38,11 +39,8 @@ class Tfidg(Method):
         if share := self.config.detail:
             samples = zip(images, references, masks, strict=True)
             images = [with_grain(*sample, self.config.window, share) for sample in samples]
-        return [Synthetic(image, mask) for image, mask in zip(images, masks, strict=True)]
+        return list(map(Placement.sample, placements, images, masks))
 
-    def _template(self, draw: Draw) -> tuple[np.ndarray, np.ndarray]:
+    def _template(self, draw: Draw, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
         """The reference in the normal's frame, and the mask, which is also the label."""
-        placement = place(self.support, draw)
-        return (
-            perturbed(self.support, draw, placement) if self.config.esc else (placement.carried(draw), placement.mask)
-        )
+        return perturbed(draw, placement) if self.config.esc else (placement.carried, placement.mask)

@@ -58,9 +58,11 @@ class Evaluate:
         evaluator = build_evaluator(self.evaluator)
         given = list(self._samples())
         samples = [(picture, origin) for picture, origin in given if origin.typed or not evaluator.needs_types]
-        if given and not samples:
+        if self.sets and not samples:
             main = max(self.evaluator.metrics, key=lambda metric: metric.priority)
-            absent = [Score(main.name, None, reason="the samples have no type")]
+            absent = [
+                Score(main.name, None, reason="the samples have no type" if given else "every sample was dropped")
+            ]
             write_json(folder / RESULT, asdict(Evaluation(scores=absent, resamples={}, resampling_df=0)))
             return
         task = replace(
