@@ -1,6 +1,6 @@
 """Where a method's samples land: on the part, and at the directions and edge distances that real defects have.
 
-Usage: placement.py METHOD [CATEGORY_FOLDER...] [--preset NAME] [--set KEY=VALUE] [--out DIR]
+Usage: placement.py METHOD [CATEGORY_FOLDER...] [--preset NAME] [--seed N] [--set KEY=VALUE] [--out DIR]
 
 With no folder, it takes the rendered products. The outlines here are plain thresholds, which owe nothing to
 placement's own estimate.
@@ -25,7 +25,7 @@ from defectbench import api
 from defectbench.benchmark.config.settings import parse_assignments
 from defectbench.datasets.synthetic import save_png
 
-SURFACES = ("commutator", "magnetic_tile", "grained_strip")
+SURFACES = ("commutator", "magnetic_tile", "fabric", "leather", "road", "grained_strip")
 SLACK_DEGREES, SLACK_PIXELS = 1, 1
 """What drawing a mask on whole pixels moves."""
 
@@ -102,11 +102,13 @@ def main() -> None:
     parser.add_argument("method")
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--preset", default="cpu")
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--set", action="append", default=[])
     parser.add_argument("--out", type=Path, default=Path("runs"))
     options = parser.parse_args()
     settings = parse_assignments(options.set)
-    request = api.Request(methods=options.method, preset=options.preset, settings=settings, out=options.out, workers=0)
+    chosen = {"methods": options.method, "preset": options.preset, "first_seed": options.seed}
+    request = api.Request(**chosen, settings=settings, out=options.out, workers=0)
     print("| category | mask area on the part | direction in range | edge distance in range |\n" + "| --- " * 4 + "|")
     with tempfile.TemporaryDirectory() as work:
         for root in options.folders:

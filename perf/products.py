@@ -91,12 +91,24 @@ def fixed_board(rng, label):
     return image + noise(rng, x.shape, 0.6)[..., None], mask, np.ones_like(mask)
 
 
+def shiny_thread(rng, label):
+    """A threaded rod with a band of glare along it, which moves with the light. Pits are never on the glare."""
+    u, v = axes(rng.uniform(72, 88, 2), rng.uniform(-20, 20))
+    part, band = np.abs(v) < 42, rng.uniform(-18, 18)
+    metal = 105 + 30 * np.sin((u + 0.2 * v) * 0.6) + 170 * np.exp(-(((v - band) / 11) ** 4))
+    pit = band - np.sign(band) * rng.uniform(22, 32)
+    mask = (np.hypot(u - rng.uniform(-50, 50), v - pit) < 4) & (label != GOOD)
+    image = np.where(part, metal * np.where(mask, 0.35, 1), 25) + 2 * noise(rng, u.shape, 0.6)
+    return image[..., None].repeat(3, 2), mask, part
+
+
 RENDERERS = {
     "dark_bracket": (dark_bracket, ["dent"]),
     "coloured_caps": (coloured_caps, ["scratch"]),
     "scattered_parts": (scattered_parts, ["spot"]),
     "grained_strip": (grained_strip, ["chip", "streak"]),
     "fixed_board": (fixed_board, ["burn"]),
+    "shiny_thread": (shiny_thread, ["pit"]),
 }
 
 

@@ -1,4 +1,4 @@
-"""Makes a method's samples at `cpu`, and scores a U-Net that is trained on them alone. Every job is cached."""
+"""Makes a method's samples at `cpu`, and scores the segmenter that is trained on them. Every job is cached."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -44,17 +44,25 @@ def difference(one: Picture, other: Picture, mask: np.ndarray) -> float:
     return float(np.abs(one.image()[mask].astype(float) - other.image()[mask]).mean())
 
 
-def plan(method: str, settings: dict[str, object], folders: Sequence[Path], seeds: int, out: Path) -> list[Trial]:
-    """A trial for each seed on each folder, which is one category in MVTec AD's layout."""
+def plan(
+    method: str,
+    settings: dict[str, object],
+    folders: Sequence[Path],
+    seeds: int,
+    out: Path,
+    training: str = "synthetic",
+    **options: object,
+) -> list[Trial]:
+    """A trial for each seed on each folder, which is one category in MVTec AD's layout. `options` are `Request`'s."""
     trials = []
     for folder in folders:
-        data = {"dataset": folder.parent, "categories": folder.name, "seeds": seeds}
+        data = {"dataset": folder.parent, "categories": folder.name, "seeds": seeds, **options}
         request = Request(methods=method, settings=settings, preset="cpu", evaluators="segmenter", out=out, **data)
         setup = resolve(request, with_controls=False)
         planner, (spec,), (segmenter,) = make_planner(setup, setup.evaluators), setup.methods, setup.evaluators
         for case in benchmark_cases(setup, download=False)[1]:
             sets = planner.sets(case, spec, setup.settings.run.count)
-            evaluation = planner.evaluation(case, spec, sets, segmenter, ("synthetic",))
+            evaluation = planner.evaluation(case, spec, sets, segmenter, (training,))
             trials.append(Trial(setup=setup, case=case, sets=sets, evaluation=evaluation))
     return trials
 
