@@ -92,7 +92,7 @@ class Surroundings:
     weight: np.ndarray
     """(n, n), with a sum of 1. It is 0 on the defect, and falls with the distance from it."""
     outer: np.ndarray
-    """(n, n), with a sum of 1: the outer half of the surroundings."""
+    """(n, n), with a sum of 1: what is surely no part of the defect. An outline may miss some, but a box does not."""
     body: np.ndarray
     """(n, n), with a sum of 1: the defect itself."""
     beyond: np.ndarray
@@ -151,7 +151,7 @@ def surroundings(defect: Defect) -> Surroundings:
     weight = (nearness * (distance < RIM + 3 * falloff) * intact).astype(np.float32)
     # A defect that fills its frame has no surroundings, so it is compared itself.
     weight = weight if weight.any() else body.astype(np.float32)
-    outer = (weight > 0) & (distance > RIM + 1.5 * falloff)
+    outer = weight * (distance > RIM + (0 if defect.drawn.box else 1.5 * falloff))
     maps = describe(image, reference)
     like_maps = on_grid(weight, maps[0].shape)
     cover = _smooth(on_grid(like_maps, (cells, cells))) + 1e-12

@@ -74,17 +74,21 @@ def _grid(defect: Defect, normal: Picture) -> tuple[int, int]:
     return rows, columns
 
 
-def _mean_misfits(defect: Defect, normal: Picture, mean: np.ndarray) -> np.ndarray:
-    """(rows, columns): how far the mean look about each cell is from `mean`, whatever its direction."""
-    look, side = scene(normal, _grid(defect, normal))[: DIRECTION.start], len(surroundings(defect).weight) // 2 | 1
-    means = np.stack([cv2.blur(channel, (side, side)) for channel in look])
-    return np.square(means - mean[: len(look), None, None]).sum(0)
+def _local_means(around: Surroundings, maps: np.ndarray) -> np.ndarray:
+    """Of (C, rows, columns) maps, over an area about as large as the surroundings."""
+    side = len(around.weight) // 2 | 1
+    return np.stack([cv2.blur(channel, (side, side)) for channel in maps])
+
+
+def _mean_misfits(around: Surroundings, look: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """(rows, columns): how far the mean look about each cell is from that under `weight`, whatever its direction."""
+    return np.square(_local_means(around, look) - around.mean(weight)[:, None, None])[: DIRECTION.start].sum(0)
 
 
 def rough_misfit(defect: Defect, normal: Picture) -> float:
     """Tells another colour or weave, or one that runs another way, with no search over poses."""
     around = surroundings(defect)
-    nearest = _mean_misfits(defect, normal, around.mean(around.weight)).min()
+    nearest = _mean_misfits(around, scene(normal, _grid(defect, normal)), around.weight).min()
     return float(nearest + np.square(grain(defect.reference) - grain(normal)).sum())
 
 
@@ -97,10 +101,11 @@ def fits_at_all(defect: Defect, normal: Picture, places: Places) -> bool:
         return True
     # No place matches gravel cell by cell, nor the rest of a defect that its label missed. But then the normal image
     # is all over what the reference is further out: as varied, and of that mean look.
-    mean = around.mean(around.outer)
-    spread = (around.outer * (around.look - mean[:, None, None]) ** 2).sum()
-    is_as_varied = spread <= MAX_MISFIT + 2 * scene(normal, _grid(defect, normal)).var((1, 2)).sum()
-    return bool(is_as_varied and np.median(_mean_misfits(defect, normal, mean)) <= MAX_MISFIT / 2)
+    look = scene(normal, _grid(defect, normal))
+    spread = (around.outer * (around.look - around.mean(around.outer)[:, None, None]) ** 2).sum()
+    usual_spread = np.median((_local_means(around, look**2) - _local_means(around, look) ** 2).sum(0))
+    usual_misfit = np.median(_mean_misfits(around, look, around.outer))
+    return bool(spread <= MAX_MISFIT / 2 + 2 * usual_spread and usual_misfit <= MAX_MISFIT / 2)
 
 
 def _posed(layers: np.ndarray) -> np.ndarray:
