@@ -94,7 +94,7 @@ def test_an_edit_to_any_file_of_a_plugin_reruns_it(package, statement, cli, vial
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("import sys; sys.exit(3)", "called exit(3)"),
+        ("import sys; sys.exit(3)", "exited with status 3"),
         ("import os; os._exit(0)", "exited with status 0"),
         ("import os; os.abort()", "signal: Abort"),
         ("input()", "EOFError"),

@@ -28,13 +28,11 @@ class Worker(Protocol):
 
 
 def attempt(stage: Stage) -> Outcome:
-    """Run the stage in this process."""
+    """Run the stage in this process. An exit ends the process: that is how submitit leaves a job that it requeued."""
     try:
         return Outcome(ran=run_stage(stage))
     except UserError as error:
         return Outcome(error=str(error))
-    except SystemExit as error:
-        return Outcome(error=f"Its code called exit({error.code!r}) before it had finished.")
     except Exception as error:
         if _is_disk_full(error) or _is_disk_full(error.__context__):
             return Outcome(error=f"The disk is full. Free some space for {stage.folder.parents[2]} and run this again.")
