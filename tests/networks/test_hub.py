@@ -1,5 +1,6 @@
 """Finding weights in the hub's cache, with a stand-in for the hub."""
 
+import hashlib
 import logging
 import shutil
 
@@ -8,6 +9,7 @@ import torch
 from huggingface_hub.utils import filter_repo_objects
 from safetensors.torch import load_file
 
+from defectbench.networks import content
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.diffusion import load_pipeline_parts
 from defectbench.networks.hub import PINNED_REVISIONS, Weights
@@ -109,3 +111,19 @@ def test_the_pinned_commit_is_used_unless_the_setting_names_another(hub, tiny):
 def test_every_default_hub_model_is_pinned(cli):
     values = [line.partition("=")[2] for line in cli("list", "--settings", "paper").out.splitlines()]
     assert {value for value in values if "/" in value} == set(PINNED_REVISIONS)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_weights_in_the_hubs_cache_are_named_without_being_read(is_shared, tmp_path, monkeypatch):
+    (copy := tmp_path / "copy").mkdir()
+    (copy / "model.safetensors").write_bytes(b"weights")
+    expected, name = content.weights_digest(copy), hashlib.sha256(b"weights").hexdigest()
+    blob, snapshot, shared = tmp_path / "model/blobs" / name, tmp_path / "model/snapshots/1", tmp_path / "blobs/ab"
+    for folder in (blob.parent, snapshot, shared):
+        folder.mkdir(parents=True)
+    (shared / ("ab" * 32) if is_shared else blob).write_bytes(b"weights")
+    if is_shared:
+        blob.symlink_to("../../blobs/ab/" + "ab" * 32)
+    (snapshot / "model.safetensors").symlink_to(f"../../blobs/{name}")
+    monkeypatch.setattr(content, "file_digest", lambda path: pytest.fail(f"{path} was read"))
+    assert content.weights_digest(snapshot) == expected

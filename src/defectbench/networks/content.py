@@ -37,7 +37,10 @@ def _weight_files(folder: Path) -> list[Path]:
 
 def _content(path: Path) -> str:
     """The hub's cache names a large file by its SHA-256, which spares reading gigabytes at every command."""
-    blob = path.resolve()
-    if blob.parent.name == "blobs" and len(blob.name) == 64:
-        return blob.name[:DIGEST_LENGTH]
+    link = path
+    # Link by link, since that name may itself be a link to a store that all models share, under another hash.
+    while link.is_symlink() and link.exists():
+        link = link.parent / link.readlink()
+        if link.parent.name == "blobs" and len(link.name) == 64:
+            return link.name[:DIGEST_LENGTH]
     return file_digest(path)
