@@ -1,3 +1,5 @@
+import pickle
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -60,6 +62,39 @@ def test_yolo_trains_apart_and_leaves_nothing_behind(model, kinds, support, tmp_
     assert {(s.metric, s.defect_type) for s in found} == {(m, t) for m in metrics for t in ("", "particle", "stain")}
     assert not [p for p in home.rglob("*") if "ltralytics" in str(p) or "mlflow" in p.name]
     assert "ultralytics" not in sys.modules
+
+
+WITH_WORKERS = """
+import pickle, sys
+from types import SimpleNamespace
+
+from defectbench.evaluators.arms import Arm
+from defectbench.evaluators.detector import worker
+
+worker._import_ultralytics()
+from defectbench.evaluators.detector import trainer
+
+task, config, folder = pickle.load(sys.stdin.buffer)
+on_cpu, trainer.device = trainer.device, lambda: SimpleNamespace(type="cuda")
+for free in (64 * 2**20, 8 * 2**30):
+    trainer.shutil.disk_usage = lambda _: SimpleNamespace(free=free)
+    print(trainer.loader_workers(type(config)()))
+trainer.device = on_cpu
+for count in (0, 2):
+    trainer.loader_workers = lambda _: count
+    trainer.train_and_test(task, config, Arm(task, "real"), folder / str(count))
+"""
+
+
+def test_yolo_has_no_loader_workers_without_shared_memory_and_gets_the_same_draws_with_them(support, tmp_path):
+    task = Task(support=support, test_defects=(rendered(50, "particle"),))
+    # A mosaic takes its other images from those that its process has loaded.
+    config = DetectorConfig(model="yolo26n.yaml", size=64, steps=4, batch=2, mosaic=False)
+    given = pickle.dumps((task, config, tmp_path))
+    done = subprocess.run([sys.executable, "-c", WITH_WORKERS], input=given, capture_output=True)
+    assert done.stdout.split() == [b"0", b"4"] and not done.returncode, done.stderr.decode()
+    alone, with_workers = ((tmp_path / f"{count}/losses/detector.json").read_text() for count in (0, 2))
+    assert alone == with_workers
 
 
 def block(label, top, left, side, size=(96, 128)):

@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 import torch
 import ultralytics.data.utils
 from PIL import Image
-from ultralytics.data.build import InfiniteDataLoader, build_yolo_dataset
+from ultralytics.data.build import build_yolo_dataset
 from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.models.yolo.segment import SegmentationTrainer
 
@@ -32,6 +31,8 @@ from defectbench.runtime.progress import track
 
 EPOCHS = 10
 """ultralytics sets its rate by epoch. Ours are tenths of the steps, whatever the size of the arm."""
+WORKERS = 4
+SHARED_MEMORY = "/dev/shm"
 NO_AUGMENTATION = dict.fromkeys(
     ("hsv_h", "hsv_s", "hsv_v", "degrees", "translate", "scale", "fliplr", "flipud", "mosaic"), 0.0
 )
@@ -111,18 +112,31 @@ class _Draws(torch.utils.data.Dataset):
 
 
 class _Epochs(torch.utils.data.Sampler):
-    """Each pass gives the draws of the next epoch."""
+    """Each pass gives the draws of the trainer's epoch, however far an earlier pass had read ahead."""
 
-    def __init__(self, draws: int, epochs: int) -> None:
-        self._length = draws // epochs
-        self._starts = cycle(range(0, draws, self._length))
+    def __init__(self, draws: int, trainer: Any) -> None:
+        self._length, self._trainer = draws // trainer.epochs, trainer
 
     def __len__(self) -> int:
         return self._length
 
     def __iter__(self) -> Iterator[int]:
-        start = next(self._starts)
-        yield from range(start, start + self._length)
+        start = self._trainer.epoch * self._length
+        return iter(range(start, start + self._length))
+
+
+class _Loader(torch.utils.data.DataLoader):
+    def reset(self) -> None:
+        """The trainer calls this when the mosaic ends. Each epoch starts new workers, so they see that anyway."""
+
+
+def loader_workers(config: DetectorConfig) -> int:
+    """Workers pass their batches through shared memory, of which Docker gives 64 MB."""
+    if device().type != "cuda":
+        return 0
+    # In the test, ultralytics doubles the workers and the batch. Each worker keeps two batches ready.
+    needed = 10 * WORKERS * config.batch * 3 * config.size**2
+    return WORKERS if shutil.disk_usage(SHARED_MEMORY).free >= needed else 0
 
 
 def _make_trainer(model: str, config: DetectorConfig, arm: Arm, written: tuple[int, int]) -> Any:
@@ -147,12 +161,13 @@ def _make_trainer(model: str, config: DetectorConfig, arm: Arm, written: tuple[i
                 raise MemoryError("the batch does not fit in memory; lower detector.batch")
             dataset = self.build_dataset(dataset_path, mode, batch_size)
             _check_loaded(dataset, written)
-            return InfiniteDataLoader(
+            return _Loader(
                 _Draws(dataset, order, arm.seed),
                 batch_size,
-                sampler=_Epochs(len(order), epochs),
+                sampler=_Epochs(len(order), self),
                 collate_fn=dataset.collate_fn,
-                num_workers=self.args.workers,
+                num_workers=loader_workers(config),
+                pin_memory=device().type == "cuda",
             )
 
         def optimizer_step(self) -> None:
@@ -177,7 +192,7 @@ def _make_trainer(model: str, config: DetectorConfig, arm: Arm, written: tuple[i
         "data": str(Path("data.yaml").resolve()),
         "project": str(Path.cwd()),
         "device": 0 if cuda else "cpu",
-        "workers": 4 if cuda else 0,
+        "workers": loader_workers(config),
         "amp": "bf16" if cuda and uses_bf16() else False,
         "imgsz": config.size,
         "epochs": epochs,
