@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -8,13 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from defectbench.benchmark.planning.stages.generate import draw
+from defectbench.datasets.geometry import dilate, resize_image, resize_mask
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.elastic import perturb
 from defectbench.methods.tfidg.attention import biased_attention
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.energies import ENERGIES
 from defectbench.methods.tfidg.method import Tfidg
-from defectbench.methods.tfidg.sampler import Sampler, adain
+from defectbench.methods.tfidg.sampler import Sampler, adain, canny
 from defectbench.methods.tfidg.sinkhorn import sinkhorn_divergence, transport_cost
 from defectbench.methods.window import WindowConfig
 from defectbench.runtime.compute import image_tensor, mask_tensor
@@ -139,3 +141,12 @@ def test_with_a_floor_no_energy_guides_past_the_pasted_defects_own(tiny):
         return sampler.guidance(latents, 0, {"style": 1.0})[1]
 
     assert not push(0.5).any() and push(5.0).any()
+
+
+@pytest.mark.parametrize("side", [128, 256, 512])
+def test_controlnet_gets_the_edge_of_a_defect_however_far_its_window_is_enlarged(side):
+    spot = box((128, 128), 54, 54, 20, 20)
+    frame = cv2.GaussianBlur(np.where(spot, 70, 160).astype(np.uint8), (0, 0), 0.7)[..., None].repeat(3, 2)
+    edges = canny(image_tensor([resize_image(frame, side, side)]), [side / 128])[0, 0].numpy() > 0
+    assert edges.sum() == pytest.approx(4 * 20 * side / 128, rel=0.15)
+    assert not (edges & ~resize_mask(dilate(spot, 2), side, side)).any()

@@ -47,7 +47,7 @@ def with_grain(
 ) -> np.ndarray:
     """A large defect is scaled down to its canvas. This adds, inside the mask, what that loses of `reference`."""
     window = Window.around(mask, config)
-    if not window.is_scaled_down:
+    if window.zoom >= 1:
         return image
     scaled = resize_image(window.image(reference), window.height, window.width)
     grain = (reference[window.area].astype(np.float32) - scaled) * mask[window.area][..., None]

@@ -61,8 +61,9 @@ class Window:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     @property
-    def is_scaled_down(self) -> bool:
-        return max(self.height, self.width) > self.size
+    def zoom(self) -> float:
+        """The canvas's side over the window's longer one."""
+        return self.size / max(self.height, self.width)
 
     def image(self, frame: np.ndarray) -> np.ndarray:
         return resize_image(frame[self.area], self.size, self.size)

@@ -33,7 +33,8 @@ class Tfidg(Method):
         def painter(group: list[int], windows: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
             views = image_tensor([window.image(references[i]) for i, window in zip(group, windows, strict=True)])
             prompts = [self.config.prompt.replace("{type}", draws[i].defect_type.replace("_", " ")) for i in group]
-            return self.sampler.sample(normals, views, window_masks, prompts, [draws[i].rng("noise") for i in group])
+            rngs, zooms = [draws[i].rng("noise") for i in group], [window.zoom for window in windows]
+            return self.sampler.sample(normals, views, window_masks, prompts, rngs, zooms)
 
         images = paint(draws, masks, self.config.window, painter)
         if share := self.config.detail:

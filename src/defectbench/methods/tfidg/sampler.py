@@ -38,9 +38,13 @@ class Sampler:
         masks: Tensor,
         prompts: list[str],
         rngs: Sequence[np.random.Generator],
+        zooms: Sequence[float] = (),
     ) -> Tensor:
-        """Windows (B, 3, S, S) with defects. Each reference already has its defect under the mask."""
-        self.prepare(normals, references, masks, prompts, rngs)
+        """Windows (B, 3, S, S) with defects. Each reference already has its defect under the mask.
+
+        `zooms` say how many times each window was enlarged.
+        """
+        self.prepare(normals, references, masks, prompts, rngs, zooms)
         images, detail = self.backbone.decode(self.denoise()), self.config.detail
         return images + detail * masks * (references - self.target.reference) if detail else images
 
@@ -82,6 +86,7 @@ class Sampler:
         masks: Tensor,
         prompts: list[str],
         rngs: Sequence[np.random.Generator],
+        zooms: Sequence[float] = (),
     ) -> None:
         config, backbone = self.config, self.backbone
         normal, reference, cells = (backbone.encode(normals), backbone.encode(references), backbone.latent_mask(masks))
@@ -91,7 +96,7 @@ class Sampler:
         )
         pasted = torch.lerp(normals, references, masks)
         self.collage = backbone.encode(pasted)
-        self.edges = None if self.controlnet is None else canny(pasted)
+        self.edges = None if self.controlnet is None else canny(pasted, zooms or [1.0] * len(pasted))
         self.condition = backbone.condition(normals, masks)
         self.text, self.empty = backbone.embed(prompts), backbone.embed([""]).expand(len(prompts), -1, -1)
         self.noise = config.temperature * randn_each(normal.shape[1:], rngs)
@@ -172,6 +177,13 @@ def adain(latents: Tensor, style: Tensor, outside: Tensor) -> Tensor:
     return torch.where(outside.sum((2, 3), keepdim=True) >= 4, adapted, latents)
 
 
-def canny(images: Tensor) -> Tensor:
-    """Edges as the ControlNet takes them: (B, 3, S, S) of 0 and 1."""
-    return mask_tensor([cv2.Canny(image, 100, 200) > 0 for image in to_images(images)]).expand(-1, 3, -1, -1)
+def canny(images: Tensor, zooms: Sequence[float]) -> Tensor:
+    """Edges as the ControlNet takes them: (B, 3, S, S) of 0 and 1, in lines of one pixel.
+
+    Enlarging a window flattens every slope, so the thresholds fall with it and find the edges of the frame itself.
+    """
+    edges = []
+    for image, zoom in zip(to_images(images), np.maximum(1, zooms), strict=True):
+        smooth = cv2.GaussianBlur(image, (0, 0), zoom / 4)  # or the ripples of enlarging would double the lines
+        edges.append(cv2.Canny(smooth, 100 / zoom, 200 / zoom) > 0)
+    return mask_tensor(edges).expand(-1, 3, -1, -1)
