@@ -3,6 +3,7 @@
 import importlib.metadata
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from random_models import BACKBONE_OF
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.engine.scheduler import local_workers
+from defectbench.runtime import devices
 from defectbench.runtime.devices import CudaReport, DeviceChoice, Gpu, check_cuda
 
 H100 = Gpu(id="0", name="H100", memory_gib=79.2, has_bf16=True)
@@ -156,3 +158,37 @@ def test_the_fast_preset_runs_through_on_small_models_in_bf16(cli, vials, tiny, 
 
 def test_the_command_names_the_installed_version(cli):
     assert cli("--version").out == f"defectbench {importlib.metadata.version('defectbench')}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"), [("platform", "win32", "WSL"), ("version_info", (3, 14, 0), "Python 3.11 to 3.13")]
+)
+def test_an_unsupported_system_stops_with_the_cause(name, value, cause, cli, monkeypatch):
+    system = SimpleNamespace(**{"platform": "linux", "version_info": (3, 13, 0), name: value})
+    monkeypatch.setattr("defectbench.runtime.environment.sys", system)
+    assert cause in cli("bench", "--dry-run", ok=False).err
+
+
+def test_macos_is_named_as_the_reason_that_there_is_no_cuda(monkeypatch):
+    monkeypatch.setattr(devices, "_has_driver", lambda: False)
+    monkeypatch.setattr(devices, "sys", SimpleNamespace(platform="darwin"))
+    assert "macOS" in devices.check_cuda.__wrapped__().problem
+
+
+def test_each_job_records_its_own_peak_of_gpu_memory(cli, vials, tmp_path, monkeypatch, no_mlflow):
+    from defectbench.benchmark.planning.stages.generate import Generate
+
+    card, generate = SimpleNamespace(peak=9e9), Generate.run
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "empty_cache", lambda: None)
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda: int(card.peak))
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: setattr(card, "peak", 0))
+
+    def generate_in_two_gigabytes(work, folder):
+        generate(work, folder)
+        card.peak = max(card.peak, 2e9)
+
+    monkeypatch.setattr(Generate, "run", generate_in_two_gigabytes)
+    cli("bench", "--method", "cut-paste", "--dataset", vials, "--evaluators", "diagnostics", *small(tmp_path))
+    (record,) = tmp_path.glob("records/*.json")
+    assert json.loads(record.read_text())["costs"]["peak_gpu_gb"] == 2

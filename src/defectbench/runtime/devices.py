@@ -19,6 +19,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 GIB = 2**30
 CHECK_SECONDS = 180
 NO_DRIVER = "this machine has no NVIDIA driver"
+NO_CUDA_ON_MACOS = "macOS has no CUDA, and defectbench does not use Apple's GPUs"
 _CHOICE_VARIABLE = "DEFECTBENCH_DEVICE_CHOICE"
 
 
@@ -57,7 +58,7 @@ def check_cuda() -> CudaReport:
     for them. The kernels run in another process, so that this one holds no GPU memory.
     """
     if not _has_driver():
-        return CudaReport(problem=NO_DRIVER)
+        return CudaReport(problem=NO_CUDA_ON_MACOS if sys.platform == "darwin" else NO_DRIVER)
     command = [sys.executable, "-P", "-m", "defectbench.runtime.kernel_check"]
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=CHECK_SECONDS)
@@ -104,6 +105,16 @@ def using(choice: DeviceChoice) -> Iterator[None]:
         yield
     finally:
         os.environ[_CHOICE_VARIABLE] = before
+
+
+def take_cuda_peak() -> int:
+    """The most bytes that this process's tensors have held on the GPU since the last call."""
+    torch = sys.modules.get("torch")
+    if torch is None or not torch.cuda.is_initialized():
+        return 0
+    peak = torch.cuda.max_memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    return peak
 
 
 def release_cuda_memory() -> None:

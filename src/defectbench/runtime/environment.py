@@ -8,6 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from defectbench import __version__
+from defectbench.runtime.errors import UserError
 
 LIBRARIES = (
     "torch",
@@ -20,6 +21,17 @@ LIBRARIES = (
     "opencv-python-headless",
     "ultralytics-opencv-headless",
 )
+
+
+def require_supported_system() -> None:
+    """Stop at once where a run would fail after hours."""
+    if sys.platform == "win32":
+        raise UserError(
+            "defectbench does not run on Windows itself, since it renames files that are still open. "
+            "Use it inside WSL 2, which can reach an NVIDIA GPU too."
+        )
+    if sys.version_info >= (3, 14):
+        raise UserError("defectbench needs Python 3.11 to 3.13: from 3.14, torch cannot load clean-fid's Inception.")
 
 
 @cache

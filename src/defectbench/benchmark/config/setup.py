@@ -26,6 +26,7 @@ from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.registry import EVALUATORS, evaluator_module
 from defectbench.methods.backbones.config import MINI
 from defectbench.methods.registry import METHODS, REAL_ONLY, RIVALS
+from defectbench.runtime.environment import require_supported_system
 from defectbench.runtime.errors import UserError, unknown
 
 SECTIONS = tuple(section.name for section in fields(Settings))
@@ -70,6 +71,7 @@ class Setup:
 
 def resolve(request: Request, with_controls: bool) -> Setup:
     """Raises `UserError` for any mistake in the request."""
+    require_supported_system()
     if request.executor == "slurm" and request.preset is None:
         raise UserError("Name a --preset with --executor slurm: this machine cannot tell what the nodes have.")
     preset = request.preset or _default_preset(request)

@@ -14,7 +14,7 @@ import psutil
 from filelock import FileLock
 
 from defectbench.benchmark.engine.sources import source_digest
-from defectbench.runtime.devices import DeviceChoice, using
+from defectbench.runtime.devices import DeviceChoice, take_cuda_peak, using
 from defectbench.runtime.environment import describe_environment
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import read_json, write_json
@@ -41,6 +41,7 @@ class Receipt:
     environment: dict[str, str]
     files: dict[str, str]
     """The digest of each file that the stage left."""
+    peak_gpu_bytes: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -107,6 +108,7 @@ def run_stage(stage: Stage) -> bool:
             raise UserError("Its source code was edited during the run. Run the command again.")
         stage.folder.mkdir(exist_ok=True)
         current_job.set(stage.title)
+        take_cuda_peak()  # that of an earlier stage
         start = time.monotonic()
         with _peak_memory() as peak:
             stage.work.run(stage.folder)
@@ -126,6 +128,7 @@ def _finish(stage: Stage, seconds: float, peak_bytes: int) -> None:
         finished=datetime.now(UTC).isoformat(timespec="seconds"),
         seconds=seconds,
         peak_bytes=peak_bytes,
+        peak_gpu_bytes=take_cuda_peak(),
         environment=describe_environment(),
         files={path.relative_to(stage.folder).as_posix(): file_digest(path) for path in kept},
     )

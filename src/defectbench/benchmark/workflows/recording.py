@@ -10,7 +10,7 @@ from typing import Any
 from defectbench.benchmark.config.components import Component, EvaluatorSpec
 from defectbench.benchmark.config.settings import dump, flatten
 from defectbench.benchmark.engine.scheduler import in_order
-from defectbench.benchmark.engine.store import Stage
+from defectbench.benchmark.engine.store import Receipt, Stage
 from defectbench.benchmark.planning import identity
 from defectbench.benchmark.planning.planner import Job, Planner
 from defectbench.benchmark.planning.stages.evaluate import read_evaluation
@@ -99,7 +99,7 @@ class Recorder:
             resampling_df=evaluation.resampling_df,
             finished=receipt.finished,
             environment=receipt.environment,
-            costs={"peak_gb": receipt.peak_bytes / 1e9, f"seconds_{evaluator.name}": receipt.seconds},
+            costs=_peaks([receipt]) | {f"seconds_{evaluator.name}": receipt.seconds},
             losses=_losses(stage),
             sheet=self._copied(stage.folder / SHEET, folder / f"{stem}.png"),
             figures={title: path for title, path in figures.items() if path},
@@ -131,14 +131,20 @@ class Recorder:
         )
 
 
+def _peaks(receipts: list[Receipt]) -> dict[str, float]:
+    """Of the host's memory and, if one was used, of the GPU's."""
+    peaks = {"peak_gb": max((receipt.peak_bytes for receipt in receipts), default=0) / 1e9}
+    on_gpu = max((receipt.peak_gpu_bytes for receipt in receipts), default=0)
+    return peaks | ({"peak_gpu_gb": on_gpu / 1e9} if on_gpu else {})
+
+
 def _costs_of_making(stages: list[Stage]) -> dict[str, float]:
-    costs = {"peak_gb": 0.0}
+    costs = _peaks([receipt for stage in stages if (receipt := stage.receipt())])
     sampling_seconds, images = 0.0, 0
     for stage in stages:
         if (receipt := stage.receipt()) is None:
             continue
         costs[f"seconds_{stage.kind}"] = costs.get(f"seconds_{stage.kind}", 0.0) + receipt.seconds
-        costs["peak_gb"] = max(costs["peak_gb"], receipt.peak_bytes / 1e9)
         if isinstance(stage.work, Generate):
             sampling_seconds += read_json(stage.folder / TIMING)["seconds"]
             images += len(read_manifest(stage.folder)["samples"])

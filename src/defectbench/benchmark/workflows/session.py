@@ -16,7 +16,7 @@ from defectbench.benchmark.planning.planner import Planner
 from defectbench.benchmark.planning.weights import check_backbone, gather, needed_weights
 from defectbench.datasets.synthetic import missing_samples
 from defectbench.runtime import memo
-from defectbench.runtime.devices import NO_DRIVER, check_cuda
+from defectbench.runtime.devices import NO_CUDA_ON_MACOS, NO_DRIVER, check_cuda
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.progress import say
 
@@ -41,7 +41,7 @@ def _hardware_note(setup: Setup) -> str:
     note = f"Device: {hardware.describe()}."
     if hardware.problem or setup.request.executor == "slurm" or run.device == "cpu":
         return f"{note} {hardware.problem}".strip()
-    if (problem := check_cuda().problem) and problem != NO_DRIVER:
+    if (problem := check_cuda().problem) and problem not in (NO_DRIVER, NO_CUDA_ON_MACOS):
         return f"{note} A GPU is left unused, since {problem}."
     if hardware.gpus and setup.preset == "cpu" and setup.request.preset is None:
         return f"{note} {local_hardware('fast', run).problem}"
