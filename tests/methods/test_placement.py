@@ -215,6 +215,14 @@ def test_a_defect_that_is_larger_than_its_label_still_fits():
     assert draw(Support("plates", (grey("n", blank),), (reference,)), 0, "flaw", 0)
 
 
+@given(st.integers(30, 300), st.integers(30, 300), st.floats(0, 1), st.floats(0, 1), st.integers(1, 200))
+def test_a_defect_arrives_whole_on_a_frame_like_its_own_even_from_its_edge(height, width, y, x, length):
+    mask = box((height, width), round(y * (height - 3)), round(x * (width - 1)), 3, length)
+    normal, pixels = np.random.default_rng(0).integers(140, 170, (2, height, width))
+    support = Support("plates", (grey("n", normal),), (grey("r", pixels - 90 * mask, mask),))
+    assert place(support, draw(support, 0, "flaw", 0)).mask.sum() == mask.sum()
+
+
 def test_a_frame_of_twice_the_resolution_gets_a_defect_of_twice_the_size():
     made = product("fixed_board", 1).support
     large = from_arrays("large", GOOD, cv2.resize(made.normals[0].image(), None, fx=2, fy=2))

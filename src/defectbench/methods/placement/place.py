@@ -108,11 +108,20 @@ def fitting_normal(support: Support, defect: Defect, rng: np.random.Generator) -
 
 def pose_on(support: Support, defect: Defect, normal: Picture, rng: np.random.Generator) -> np.ndarray:
     """The 2×3 map from the reference's pixels to a fitting place on this normal image."""
-    poses = draw_poses(defect, normal, _places(support, defect, normal), rng)
-    # A missing tip fits a little past the end of a screw too, where nothing is missing.
     outline, product = defect.outline(), foreground(support, normal)
+    points = cv2.convexHull(cv2.findNonZero(outline.view(np.uint8))).reshape(-1, 2)
+    found = draw_poses(defect, normal, _places(support, defect, normal), rng)
+    poses = [_into_frame(pose, points, normal.size) for pose in found]
+    # A missing tip fits a little past the end of a screw too, where nothing is missing.
     on_product = np.array([(warp_mask(outline, pose, normal.size) & product).sum() for pose in poses])
     return poses[np.argmax(on_product >= 0.9 * on_product.max())]
+
+
+def _into_frame(pose: np.ndarray, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Shifted back if the points stick out. The search is true to a cell, and a defect at the edge may be thinner."""
+    moved = points @ pose[:, :2].T + pose[:, 2]
+    shift = np.maximum(0, -moved.min(0)) - np.maximum(0, moved.max(0) + 1 - size[::-1])
+    return np.column_stack([pose[:, :2], pose[:, 2] + shift.round()])
 
 
 def place(support: Support, draw: Draw) -> Placement:
