@@ -1,10 +1,13 @@
 """The baselines, and mixtures of methods."""
 
 import json
+import shutil
 
+import numpy as np
 import pandas as pd
+import pytest
 import yaml
-from fakes import scores, small, tree
+from fakes import read, save, scores, small, tree
 
 from defectbench.benchmark.engine.store import RECEIPT
 
@@ -69,3 +72,19 @@ def test_mark_paste_gives_marks_to_the_segmenter_and_its_full_count_as_pastes_to
     value = alone.set_index(["metric", "method"]).value
     assert value["accuracy", "mark-paste"] == value["accuracy", "warp-paste"]
     assert value["pixel_ap", "mark-paste"] != value["pixel_ap", "warp-paste"]
+
+
+@pytest.mark.parametrize("unplaceable", [("crack",), ("crack", "particle")])
+def test_a_bench_goes_on_where_a_type_fits_nowhere_and_says_so(unplaceable, cli, vials, tmp_path, no_mlflow):
+    data = shutil.copytree(vials, tmp_path / "vials")
+    for path in (path for label in unplaceable for path in data.glob(f"test/{label}/*")):
+        save(path, read(path) * np.array([1, 0, 0], np.uint8))  # no good vial is red
+    run = cli("bench", "--method", "cut-paste", "--dataset", data, *small(tmp_path / "out"))
+    assert [label for label in ("crack", "particle") if f"{label}: 3 of 3 samples found no" in run.err] == [
+        *unplaceable
+    ]
+    pasted = set(scores(tmp_path / "out").query("method == 'cut-paste'").metric)
+    if len(unplaceable) == 1:
+        assert {"pixel_ap", "accuracy", "box_map50"} <= pasted
+    else:
+        assert not pasted and "every sample was dropped" in run.out
