@@ -123,6 +123,7 @@ def test_precision_is_in_the_cache_key_and_the_record_but_not_in_the_name(cli, v
 
 
 def test_cuda_memory_is_released_after_every_stage(cli, vials, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda: None)
     released = []
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
     monkeypatch.setattr(torch.cuda, "empty_cache", lambda: released.append(True))
