@@ -27,15 +27,15 @@ def warp_image(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> 
     return cv2.warpAffine(image, matrix, size[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
 
 
+def warp_cover(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int], mirror: bool = False) -> np.ndarray:
+    """The share of each pixel that the moved mask covers, from 0 to 255."""
+    border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_CONSTANT
+    return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1], borderMode=border)
+
+
 def warp_mask(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int], mirror: bool = False) -> np.ndarray:
     """With `mirror`, the mask is reflected past the border as `warp_image` reflects its image."""
-    border = cv2.BORDER_REFLECT_101 if mirror else cv2.BORDER_CONSTANT
-    return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1], borderMode=border) > 127
-
-
-def warp_cover(mask: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """The share of each pixel that the moved mask covers, from 0 to 255."""
-    return cv2.warpAffine(mask.astype(np.uint8) * 255, matrix, size[::-1])
+    return warp_cover(mask, matrix, size, mirror) > 127
 
 
 def whole_mask(cover: np.ndarray, parts: int) -> np.ndarray:
@@ -60,9 +60,9 @@ def compose(second: np.ndarray, first: np.ndarray) -> np.ndarray:
     return second @ np.vstack([first, [0, 0, 1]])
 
 
-def apply(matrix: np.ndarray, point: np.ndarray) -> np.ndarray:
-    """Where the map takes a point."""
-    return matrix[:, :2] @ point + matrix[:, 2]
+def apply(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Where the map takes a point, or (n, 2) points."""
+    return points @ matrix[:, :2].T + matrix[:, 2]
 
 
 def middle(size: tuple[int, ...]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from defectbench.datasets.geometry import bounds, count_parts, largest_parts, whole_mask
+from defectbench.datasets.geometry import bounds, box_around, count_parts, largest_parts, whole_mask
 from defectbench.methods.contract import Draw
 from defectbench.methods.placement.place import Placement
 
@@ -26,7 +26,7 @@ def perturb(
     """
     x, y, w, h = bounds(mask)
     extent, margin = max(w, h), max(w, h) // 2 + 4
-    area = slice(max(0, y - margin), y + h + margin), slice(max(0, x - margin), x + w + margin)
+    area = box_around(mask, margin)
     rows, columns = mask[area].shape
     grid = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), -1).astype(np.float32)
     centred = grid - [x - area[1].start + w / 2, y - area[0].start + h / 2]

@@ -139,11 +139,10 @@ def _peaks(receipts: list[Receipt]) -> dict[str, float]:
 
 
 def _costs_of_making(stages: list[Stage]) -> dict[str, float]:
-    costs = _peaks([receipt for stage in stages if (receipt := stage.receipt())])
+    receipts = {stage: receipt for stage in stages if (receipt := stage.receipt())}
+    costs = _peaks(list(receipts.values()))
     sampling_seconds, images = 0.0, 0
-    for stage in stages:
-        if (receipt := stage.receipt()) is None:
-            continue
+    for stage, receipt in receipts.items():
         costs[f"seconds_{stage.kind}"] = costs.get(f"seconds_{stage.kind}", 0.0) + receipt.seconds
         if isinstance(stage.work, Generate):
             sampling_seconds += read_json(stage.folder / TIMING)["seconds"]

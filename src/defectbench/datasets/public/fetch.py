@@ -118,9 +118,8 @@ def _untar(path: Path, source: Source, folder: Path) -> None:
             target = (folder / member.name).resolve()
             if not target.is_relative_to(folder) or not (member.isdir() or member.isfile() or member.islnk()):
                 raise tarfile.TarError(f"{member.name} is not a plain file inside the archive's folder")
-            if set(Path(member.name).parts).isdisjoint(source.other_folders) and (
-                content := archive.extractfile(member)
-            ):
+            is_wanted = set(Path(member.name).parts).isdisjoint(source.other_folders)
+            if is_wanted and (content := archive.extractfile(member)):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
                     shutil.copyfileobj(content, file)

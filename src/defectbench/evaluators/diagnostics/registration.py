@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from defectbench.datasets.geometry import bounds, dilate, resize_image, resize_mask, similarity
+from defectbench.datasets.geometry import box_around, dilate, resize_image, resize_mask, similarity
 
 MAX_AREA = 900
 """Larger defects are shrunk to this many pixels."""
@@ -29,10 +29,8 @@ class Patch:
     """A defect's detail, in grey."""
 
     def __init__(self, image: np.ndarray, mask: np.ndarray, normal: np.ndarray | None = None) -> None:
-        x, y, width, height = bounds(mask)
         zoom = min(1.0, np.sqrt(MAX_AREA / mask.sum()))
-        margin = round(8 / zoom)
-        near = slice(max(0, y - margin), y + height + margin), slice(max(0, x - margin), x + width + margin)
+        near = box_around(mask, round(8 / zoom))
         shape = [max(2, round(side * zoom)) for side in mask[near].shape]
         self.inside = resize_mask(mask[near], *shape)
         points = np.argwhere(self.inside)[:, ::-1]

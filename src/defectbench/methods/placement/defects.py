@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from cachetools import LRUCache, cached
 
+from defectbench.datasets.geometry import count_parts
 from defectbench.datasets.picture import DrawnDefect, Picture
 from defectbench.datasets.shapes import Bitmap, Shape
 from defectbench.methods.contract import Draw
@@ -50,8 +51,9 @@ def defects_of(reference: Picture) -> list[Defect]:
     min_area, defects = min(MIN_AREA, 0.01 * mask.sum(), mask.sum() / count), []
     for group in range(1, count):
         if (outline := mask & (groups == group)).sum() >= min_area:
-            parts = cv2.connectedComponents(outline.astype(np.uint8))[0] - 1
-            defects.append(Defect(reference, DrawnDefect(Bitmap.pack(outline)), is_one_instance=parts == 1))
+            defects.append(
+                Defect(reference, DrawnDefect(Bitmap.pack(outline)), is_one_instance=count_parts(outline) == 1)
+            )
     return defects
 
 

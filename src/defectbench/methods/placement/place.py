@@ -9,6 +9,7 @@ from cachetools import LRUCache, cached
 from defectbench.datasets.backgrounds import Background
 from defectbench.datasets.foreground import foreground
 from defectbench.datasets.geometry import (
+    apply,
     bounds,
     box_around,
     count_parts,
@@ -61,7 +62,7 @@ class Placement:
         low, high = np.array([x, y], float), np.array([x + width, y + height], float)
         if self.defect.drawn.box and (mask & self.mask).any():
             # As loose as the user draws them. The box round a turned box would be too large, so its ellipse turns.
-            corners = (np.reshape(self.defect.drawn.box, (4, 2)) - 0.5) @ self.matrix[:, :2].T + self.matrix[:, 2] + 0.5
+            corners = apply(self.matrix, np.reshape(self.defect.drawn.box, (4, 2)) - 0.5) + 0.5
             reach = np.hypot(corners[1] - corners[0], corners[3] - corners[0]) / 2
             low, high = np.minimum(low, corners.mean(0) - reach), np.maximum(high, corners.mean(0) + reach)
         left, top, right, bottom = np.clip([low, high], 0, mask.shape[::-1]).round(2).ravel().tolist()
@@ -119,7 +120,7 @@ def pose_on(support: Support, defect: Defect, normal: Picture, rng: np.random.Ge
 
 def _into_frame(pose: np.ndarray, points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Shifted back if the points stick out. The search is true to a cell, and a defect at the edge may be thinner."""
-    moved = points @ pose[:, :2].T + pose[:, 2]
+    moved = apply(pose, points)
     shift = np.maximum(0, -moved.min(0)) - np.maximum(0, moved.max(0) + 1 - size[::-1])
     return np.column_stack([pose[:, :2], pose[:, 2] + shift.round()])
 

@@ -61,7 +61,7 @@ class Generate:
                 write_json(kept, [done, _fingerprint(done[0], folder)])
             entries += done[0]
             seconds += done[1]
-        write_manifest(folder, entries, dropped=self.count * len(types) - len(entries))
+        write_manifest(folder, entries)
         write_json(folder / TIMING, {"seconds": seconds})
 
 

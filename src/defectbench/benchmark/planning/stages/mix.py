@@ -29,4 +29,4 @@ class Mix:
                         entries.append((index, entry))
         # The methods alternate, for an evaluator that takes only the first samples.
         entries.sort(key=lambda pair: pair[0] * len(self.sets) % self.count)
-        write_manifest(folder, [entry for _, entry in entries], dropped=self.count * self.types - len(entries))
+        write_manifest(folder, [entry for _, entry in entries])
