@@ -161,13 +161,9 @@ def test_the_command_names_the_installed_version(cli):
     assert cli("--version").out == f"defectbench {importlib.metadata.version('defectbench')}\n"
 
 
-@pytest.mark.parametrize(
-    ("name", "value", "cause"), [("platform", "win32", "WSL"), ("version_info", (3, 14, 0), "Python 3.11 to 3.13")]
-)
-def test_an_unsupported_system_stops_with_the_cause(name, value, cause, cli, monkeypatch):
-    system = SimpleNamespace(**{"platform": "linux", "version_info": (3, 13, 0), name: value})
-    monkeypatch.setattr("defectbench.runtime.environment.sys", system)
-    assert cause in cli("bench", "--dry-run", ok=False).err
+def test_windows_stops_with_the_cause(cli, monkeypatch):
+    monkeypatch.setattr("defectbench.runtime.environment.sys", SimpleNamespace(platform="win32"))
+    assert "WSL" in cli("bench", "--dry-run", ok=False).err
 
 
 def test_macos_is_named_as_the_reason_that_there_is_no_cuda(monkeypatch):

@@ -89,26 +89,30 @@ def test_ic_lpips_agrees_with_the_lpips_package_pair_by_pair(pretrained):
     assert ic_lpips(vectors, [lpips_vector(metric, images[0])]) is None
 
 
-class StandIn(torch.nn.Module):
-    """Has the layout of clean-fid's TorchScript file."""
-
-    def __init__(self):
-        super().__init__()
-        self.layers = torch.nn.Sequential(torch.nn.Conv2d(3, 2048, 23, 92), torch.nn.AdaptiveMaxPool2d(1))
-
-    def forward(self, x):
-        return self.layers(x)
-
-
 @pytest.mark.filterwarnings("ignore")
-def test_inception_features_are_those_of_clean_fids_own_pipeline(tmp_path):
+def test_inception_features_are_those_of_clean_fids_own_pipeline(tmp_path, monkeypatch):
+    import torchvision
+    from cleanfid import inception_pytorch
     from cleanfid.fid import get_files_features
-    from cleanfid.inception_torchscript import InceptionV3W
 
-    torch.jit.script(StandIn()).save(tmp_path / "inception-2015-12-05.pt")
-    path, model = save(tmp_path / "a.png", noise(0)), InceptionV3W(str(tmp_path), download=False, resize_inside=False)
-    theirs = get_files_features([str(path)], model, num_workers=0, device=torch.device("cpu"), verbose=False)
-    np.testing.assert_allclose(extractor("inception", {"inception": tmp_path})([noise(0)], 0), theirs, atol=1e-4)
+    torch.manual_seed(0)
+    random = torchvision.models.inception_v3(num_classes=1008, aux_logits=False, init_weights=False)
+    for layer in random.modules():
+        if isinstance(layer, torch.nn.Conv2d):  # or the image would fade out on its way
+            torch.nn.init.kaiming_normal_(layer.weight)
+    torch.save(random.state_dict(), tmp_path / "pt_inception-2015-12-05-6726825d.pth")
+    ours = extractor("inception", {"inception": tmp_path})([noise(0), noise(1) // 2], 0)
+
+    monkeypatch.setattr(inception_pytorch, "load_state_dict_from_url", lambda *_, **__: random.state_dict())
+    network = inception_pytorch.InceptionV3(resize_input=False, normalize_input=False).eval()
+
+    def model(images):  # scaled as in clean-fid's `clean` mode
+        return network((images - 128) / 128)[0].flatten(1)
+
+    paths = [str(save(tmp_path / "a.png", noise(0))), str(save(tmp_path / "b.png", noise(1) // 2))]
+    theirs = get_files_features(paths, model, num_workers=0, device=torch.device("cpu"), verbose=False)
+    assert not np.allclose(*theirs, rtol=0.05)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore")

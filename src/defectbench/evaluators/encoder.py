@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,12 +18,11 @@ STRIDE = 16
 """Of the last stage. The sides of an input are multiples of it."""
 MEMORY_BYTES = 768 * 2**20
 
-Function = TypeVar("Function", bound=Callable[..., Sequence[Tensor]])
 
 _memory: LRUCache = LRUCache(MEMORY_BYTES, getsizeof=lambda tensors: sum(tensor.nbytes for tensor in tensors))
 
 
-def remembered(function: Function) -> Function:
+def remembered[Function: Callable[..., Sequence[Tensor]]](function: Function) -> Function:
     """Keep the function's tensors in this process, for other arms, methods and seeds. They must not be changed.
 
     The key is the `repr` of the arguments, which must therefore name all that the result depends on.

@@ -3,9 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 from threading import Lock
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +14,6 @@ from defectbench.datasets.geometry import resize_image, resize_mask
 from defectbench.datasets.picture import Picture
 from defectbench.runtime.compute import device
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Shape = tuple[int, int]
 Frame = tuple[np.ndarray, np.ndarray]
 """An image and its mask."""
@@ -45,7 +42,7 @@ def frame_cache(size: int) -> Callable[[Picture], Frame]:
     return cached_frame
 
 
-def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def ahead[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`map`, with the next results made in other threads while the caller works on this one."""
     threads = min(MAX_THREADS, torch.get_num_threads())
     with ThreadPoolExecutor(threads) as executor:
@@ -58,7 +55,7 @@ def ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator
             yield waiting.popleft().result()
 
 
-class StepFeeder(Generic[Result]):
+class StepFeeder[Result]:
     """Makes each training step's batch ahead of that step, from wherever the training starts or resumes."""
 
     def __init__(self, make_batch: Callable[[int], Result], steps: int) -> None:
@@ -83,11 +80,4 @@ def batches_by_shape(shapes: Sequence[Shape]) -> list[list[int]]:
     groups = defaultdict(list)
     for index, shape in enumerate(shapes):
         groups[shape].append(index)
-    return [batch for shape, group in groups.items() for batch in chunks(group, batch_size(shape))]
-
-
-def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Lists of `size` items. The last may be shorter."""
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
+    return [list(batch) for shape, group in groups.items() for batch in batched(group, batch_size(shape))]

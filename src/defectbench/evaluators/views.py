@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, groupby
-from typing import TypeVar
+from itertools import batched, chain, groupby
 
 import cv2
 import numpy as np
@@ -14,11 +13,10 @@ from defectbench.datasets.geometry import middle, resize_image, similarity
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.arms import Pool
 from defectbench.evaluators.encoder import STRIDE
-from defectbench.evaluators.feeding import Shape, ahead, batch_size, chunks
+from defectbench.evaluators.feeding import Shape, ahead, batch_size
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.progress import track
 
-Crop = TypeVar("Crop")
 Axes = tuple[int, ...]
 
 POSES: list[tuple[Axes, float]] = [((), 1.0), ((0, 1), 0.7), ((0,), 0.8), ((1,), 0.9)]
@@ -147,14 +145,14 @@ def _log_between(low: float, high: float, share: float) -> float:
     return low * (high / low) ** share
 
 
-def pool_crops(
+def pool_crops[Crop](
     pool: Pool, count: int, side: int, cut: Callable[[Picture, list[int]], list[Crop]]
 ) -> Iterator[list[Crop]]:
     """The pool's crops in batches. `cut` gets each picture once, with the numbers of its views."""
     numbered = groupby(enumerate(pool.spread(count)), key=lambda pair: pair[1])
     jobs = [(picture, [number for number, _ in group]) for picture, group in numbered]
     crops = chain.from_iterable(ahead(lambda job: cut(*job), track(jobs, f"features of {pool.label}")))
-    return chunks(crops, batch_size((side, side)))
+    return batched(crops, batch_size((side, side)))
 
 
 def posed(pictures: Sequence[Picture], shape: Shape, mirrored: Axes) -> list[np.ndarray]:

@@ -27,7 +27,7 @@ class NetworkSources:
     inception_v3: str = "timm/inception_v3.tv_in1k"
     """For Local IS, and for KID in `magic-paper`."""
     inception: str = ""
-    """A folder that holds clean-fid's `inception-2015-12-05.pt`; empty downloads it."""
+    """A folder that holds pytorch-fid's `pt_inception-2015-12-05-6726825d.pth`; empty downloads it."""
 
     def weights(self, name: str) -> Weights:
         if name == "inception":

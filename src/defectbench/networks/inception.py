@@ -1,4 +1,4 @@
-"""The Inception network that clean-fid uses, which is not on the hub."""
+"""The Inception network that FID is defined on, which is not on the hub."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +8,9 @@ import pooch
 from defectbench.networks.hub import Weights
 from defectbench.runtime.downloads import DownloadError, download
 
-FILE = "inception-2015-12-05.pt"
-URL = f"https://nvlabs-fi-cdn.nvidia.com/stylegan2-ada-pytorch/pretrained/metrics/{FILE}"
+FILE = "pt_inception-2015-12-05-6726825d.pth"
+URL = f"https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights/{FILE}"
+CHECKSUM = "sha256:6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class InceptionWeights(Weights):
         if self.source:
             raise self._error(f"the folder has no {FILE}")
         try:
-            return download(URL, pooch.os_cache("defectbench") / FILE).parent
+            return download(URL, pooch.os_cache("defectbench") / FILE, CHECKSUM).parent
         except DownloadError as error:
             raise InceptionWeights(URL, self.setting)._error(str(error)) from error
 

@@ -3,6 +3,7 @@
 import warnings
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +11,9 @@ import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from defectbench.networks import inception
 from defectbench.runtime.compute import freeze
+from defectbench.runtime.downloads import has_checksum
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
@@ -57,11 +60,19 @@ def inception_v3(folder: Path) -> Any:
     return freeze(network)
 
 
-def clean_inception(folder: Path) -> nn.Module:
-    """Takes 299 px images as floats in 0..255, and returns 2048 features."""
-    from cleanfid.inception_torchscript import InceptionV3W
+def fid_inception(folder: Path) -> nn.Module:
+    """The Inception of 2015 that FID is defined on. Takes 299 px images in [-1, 1], and returns 2048 features."""
+    from cleanfid import inception_pytorch
 
-    return freeze(InceptionV3W(str(folder), download=False, resize_inside=False))
+    # torch's safe loader refuses the published file's old format, so only that very file is spared it.
+    is_published = has_checksum(folder / inception.FILE, inception.CHECKSUM)
+    state = torch.load(folder / inception.FILE, map_location="cpu", weights_only=not is_published)
+    # clean-fid builds it only together with a download of its own.
+    without_download = patch.object(inception_pytorch, "load_state_dict_from_url", return_value=state)
+    with without_download, warnings.catch_warnings(action="ignore"):
+        network = inception_pytorch.fid_inception_v3()
+    network.fc = nn.Identity()
+    return freeze(network)
 
 
 def lpips_vgg(folder: Path) -> Any:
@@ -76,7 +87,8 @@ def lpips_vgg(folder: Path) -> Any:
     metric.net.load_state_dict(
         {k: trunk["features." + k.split(".", 1)[1]] for k in metric.net.state_dict()}, assign=True
     )
-    heads = torch.load(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth", map_location="cpu", weights_only=True)
+    # torch's safe loader refuses this old format. The file is part of an installed package, and as trusted as its code.
+    heads = torch.load(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth", map_location="cpu", weights_only=False)
     metric.load_state_dict(heads, strict=False, assign=True)
     return freeze(metric)
 

@@ -30,8 +30,6 @@ def require_supported_system() -> None:
             "defectbench does not run on Windows itself, since it renames files that are still open. "
             "Use it inside WSL 2, which can reach an NVIDIA GPU too."
         )
-    if sys.version_info >= (3, 14):
-        raise UserError("defectbench needs Python 3.11 to 3.13: from 3.14, torch cannot load clean-fid's Inception.")
 
 
 @cache

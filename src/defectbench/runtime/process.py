@@ -7,12 +7,9 @@ import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from typing import TypeVar
 
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.processes import exit_with
-
-T = TypeVar("T")
 
 
 class ProcessEndedError(UserError):
@@ -26,7 +23,7 @@ class Process:
         self.environment = environment
         self._child: subprocess.Popen[bytes] | None = None
 
-    def call(self, function: Callable[[], T]) -> T:
+    def call[T](self, function: Callable[[], T]) -> T:
         """The function's result. A `UserError` that it raises is raised here."""
         message = pickle.dumps(function)
         if self._child is None:
@@ -54,7 +51,7 @@ class Process:
             child.wait()
 
 
-def call_in_new_process(function: Callable[[], T]) -> T:
+def call_in_new_process[T](function: Callable[[], T]) -> T:
     """Whatever the function does to memory or global state ends with that process."""
     with closing(Process()) as process:
         return process.call(function)

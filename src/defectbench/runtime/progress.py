@@ -4,9 +4,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 15
 current_job: ContextVar[str] = ContextVar("current_job", default="")
 
@@ -24,7 +22,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def track(items: Sequence[T], label: str) -> Iterator[T]:
+def track[T](items: Sequence[T], label: str) -> Iterator[T]:
     """Yield the items, and now and then say how long the rest will take."""
     start = shown = time.monotonic()
     for done, item in enumerate(items, 1):

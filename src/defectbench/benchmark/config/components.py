@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from defectbench.benchmark.config.settings import Changes, configure, differences, dump
 from defectbench.benchmark.config.targets import Target
@@ -14,8 +14,6 @@ from defectbench.methods.contract import Method, MethodConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.hub import Weights
 from defectbench.runtime.errors import UserError
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -158,7 +156,7 @@ def describe_plugin_evaluator(choice: Choice, source: Source | None) -> Evaluato
     return _of_plugin(choice, Evaluator, source, lambda cls, own: describe_evaluator(choice, cls, own))
 
 
-def _of_plugin(choice: Choice, base: type, source: Source | None, describe: Callable[[Any, Source], T]) -> T:
+def _of_plugin[T](choice: Choice, base: type, source: Source | None, describe: Callable[[Any, Source], T]) -> T:
     target = choice.target
     try:
         cls = target.load()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from defectbench.benchmark.config.components import Choice, Source
 from defectbench.benchmark.config.names import installed
@@ -14,8 +13,6 @@ from defectbench.benchmark.config.notebook import Fingerprint, has_source_file, 
 from defectbench.benchmark.config.targets import Target
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.process import ProcessEndedError, call_in_new_process
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +22,7 @@ class Plugin:
     source: Source | None = None
     """None where that is the file of the class."""
 
-    def describe(self, describer: Callable[[Choice, Source | None], T], choice: Choice) -> T:
+    def describe[T](self, describer: Callable[[Choice, Source | None], T], choice: Choice) -> T:
         """Call `describer`, which loads the class, in a new process."""
         try:
             return call_in_new_process(partial(describer, choice, self.source))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal, TypeVar, get_type_hints
+from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -15,7 +15,6 @@ from defectbench.runtime.settings import Count
 
 Changes = dict[str, Any]
 """New values of settings, under dotted keys."""
-C = TypeVar("C")
 Level = Annotated[int, Field(ge=0, le=65535)]
 
 
@@ -81,7 +80,7 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def configure(kind: type[C], section: str, changes: Changes) -> C:
+def configure[C](kind: type[C], section: str, changes: Changes) -> C:
     """`kind`'s defaults with the changes whose keys start with `section.`, each converted and checked."""
     values = asdict(kind())  # type: ignore[call-overload]
     known = dict(flatten(values, f"{section}."))

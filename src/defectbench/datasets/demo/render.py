@@ -34,8 +34,8 @@ def render(
     """A float RGB image in 0..1 and its mask. The seed fixes the vial; `variant` picks another defect on it."""
     rng = np.random.default_rng(derive_seed("vial", seed))
     pixel = 2 / min(size)
-    y, x = ((np.arange(side, dtype=np.float32) - (side - 1) / 2) * pixel for side in size)
-    x, y = np.meshgrid(x, y)
+    down, across = ((np.arange(side, dtype=np.float32) - (side - 1) / 2) * pixel for side in size)
+    x, y = np.meshgrid(across, down)
     tilt, zoom, (dx, dy) = (rng.uniform(-0.45, 0.45), rng.uniform(0.96, 1.04), rng.uniform(-0.07, 0.07, 2).tolist())
     cos, sin = float(np.cos(tilt) / zoom), float(np.sin(tilt) / zoom)
     scene = _Scene(cos * (x - dx) + sin * (y - dy), cos * (y - dy) - sin * (x - dx), pixel, rng.uniform(-0.05, 0.15))

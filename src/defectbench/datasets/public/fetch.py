@@ -101,7 +101,9 @@ def _unpack(path: Path, source: Source, folder: Path) -> None:
                 with zipfile.ZipFile(path) as zipped:
                     zipped.extractall(temporary)  # it drops `..` and drive letters from names, and makes no links
             else:
-                _untar(path, source, Path(temporary).resolve())
+                with tarfile.open(path) as tarred:
+                    wanted = (m for m in tarred if set(Path(m.name).parts).isdisjoint(source.other_folders))
+                    tarred.extractall(temporary, wanted, filter="data")
         except (tarfile.TarError, zipfile.BadZipFile, EOFError, KeyError, LZMAError) as error:
             raise UserError(f"{path} is damaged or unsafe, and nothing was unpacked: {error}") from error
         for entry in Path(temporary).iterdir():
@@ -109,17 +111,3 @@ def _unpack(path: Path, source: Source, folder: Path) -> None:
                 say(f"{folder / entry.name} exists and is kept as it is.")
             else:
                 shutil.move(entry, folder)
-
-
-def _untar(path: Path, source: Source, folder: Path) -> None:
-    """Writes plain files inside `folder` and nothing else. tarfile's own filter for that needs Python 3.11.4."""
-    with tarfile.open(path) as archive:
-        for member in archive:
-            target = (folder / member.name).resolve()
-            if not target.is_relative_to(folder) or not (member.isdir() or member.isfile() or member.islnk()):
-                raise tarfile.TarError(f"{member.name} is not a plain file inside the archive's folder")
-            is_wanted = set(Path(member.name).parts).isdisjoint(source.other_folders)
-            if is_wanted and (content := archive.extractfile(member)):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as file:
-                    shutil.copyfileobj(content, file)

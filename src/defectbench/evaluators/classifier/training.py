@@ -1,6 +1,7 @@
 """Trains a ResNet-34 to tell the defect types apart, and scores it on the held-out defects."""
 
 from dataclasses import replace
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from defectbench.evaluators.classifier.config import ClassifierConfig
 from defectbench.evaluators.classifier.features import FrozenFeatures, augmented
 from defectbench.evaluators.classifier.heads import Heads
 from defectbench.evaluators.contract import PER_IMAGE, Score, Task
-from defectbench.evaluators.feeding import StepFeeder, ahead, batch_size, chunks, frame_cache
+from defectbench.evaluators.feeding import StepFeeder, ahead, batch_size, frame_cache
 from defectbench.networks.vision import resnet
 from defectbench.runtime.compute import autocast, image_tensor, to_device, upload
 from defectbench.runtime.hashing import derive_seed
@@ -90,7 +91,7 @@ class FineTunedModel:
         """(test defects, types)."""
         images = (image for image, _ in ahead(self._frame, self._task.test_defects))
         size = batch_size((self._config.size, self._config.size))
-        return torch.cat([self._logits(batch) for batch in chunks(images, size)])
+        return torch.cat([self._logits(batch) for batch in batched(images, size)])
 
     def _make_batch(self, step: int) -> tuple[list[np.ndarray], list[int]]:
         pictures = [self._pictures[index] for index in self._batches[step]]

@@ -10,7 +10,7 @@ from defectbench.runtime.settings import Count, Side, Whole
 @dataclass(frozen=True, kw_only=True)
 class QualityConfig(EvaluatorConfig):
     network: Literal["inception", "inception_v3", "dinov2"] = "inception"
-    """`inception` is clean-fid's; `inception_v3` is torchvision's, which MAGIC's script uses."""
+    """`inception` is FID's, resized as in clean-fid; `inception_v3` is torchvision's, which MAGIC's script uses."""
     size: Count = 224
     """Of frames for DINOv2. Windows and shapes take half of it."""
     classifier: Literal["inception_v3", "resnet34"] = "inception_v3"

@@ -1,6 +1,7 @@
 """Three views of a defect image, and the features that the distances compare."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from defectbench.datasets.geometry import bounds, resize_image
 from defectbench.datasets.picture import Picture
-from defectbench.evaluators.feeding import batch_size, chunks
+from defectbench.evaluators.feeding import batch_size
 from defectbench.networks import vision
 from defectbench.runtime.compute import image_tensor, upload
 
@@ -48,7 +49,7 @@ def extractor(name: str, weights: Mapping[str, Path], logits: bool = False) -> E
     def extract(images: Iterable[np.ndarray], side: int) -> np.ndarray:
         side = INCEPTION_SIDE if name.startswith("inception") else side
         resized = (resize(image, side) for image in images)
-        return torch.cat([forward(batch) for batch in chunks(resized, batch_size((side, side)))]).cpu().numpy()
+        return torch.cat([forward(batch) for batch in batched(resized, batch_size((side, side)))]).cpu().numpy()
 
     return extract
 
@@ -57,8 +58,11 @@ def _network(name: str, folder: Path, logits: bool) -> tuple[Resize, Forward]:
     if name == "inception":
         from cleanfid.resize import build_resizer
 
-        clean, resize = vision.clean_inception(folder), build_resizer("clean")
-        return lambda image, _: resize(image), lambda batch: clean(upload(np.stack(batch)).permute(0, 3, 1, 2).float())
+        original, resize = vision.fid_inception(folder), build_resizer("clean")
+        return (
+            lambda image, _: resize(image) / 128 - 1,
+            lambda batch: original(upload(np.stack(batch)).permute(0, 3, 1, 2).float()),
+        )
     if name == "inception_v3":
         inception = vision.inception_v3(folder)
         if logits:  # these weights were trained on pixels in [-1, 1]

@@ -4,6 +4,7 @@ For `real-only` the references stand in for the synthetic set, which gives the r
 """
 
 from collections.abc import Callable, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 from defectbench.datasets.geometry import resize_image
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.contract import Score, Task
-from defectbench.evaluators.feeding import ahead, chunks
+from defectbench.evaluators.feeding import ahead
 from defectbench.evaluators.quality.config import QualityConfig
 from defectbench.evaluators.quality.features import extractor, view
 from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vector
@@ -77,7 +78,7 @@ def _features(task: Task, config: QualityConfig, pictures: Sequence[Picture]) ->
     sides = {"frame": config.size, "window": config.size // 2, "shape": config.size // 4}
     parts: dict[str, list[np.ndarray]] = {kind: [] for kind in sides}
     # In groups, so that a picture is decoded once for its three views, and a large set is never all in memory.
-    for group in ahead(_views, track(list(chunks(pictures, GROUP)), "features")):
+    for group in ahead(_views, track(list(batched(pictures, GROUP)), "features")):
         for kind, side in sides.items():
             parts[kind].append(extract(group[kind], max(28, side)))
     return {kind: np.concatenate(rows) for kind, rows in parts.items()}

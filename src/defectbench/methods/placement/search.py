@@ -191,7 +191,8 @@ def draw_poses(defect: Defect, normal: Picture, places: Places, rng: np.random.G
     for index in np.argsort(tickets)[: min(PLACES_TRIED, fitting.sum())]:
         cell = np.unravel_index(index, fitting.shape)
         target = ((np.array(cell) + 0.5) * normal.size / fitting.shape - 0.5)[::-1]
-        found.append(_refine(surroundings(defect), brightness, target, *POSES[places.pose[cell]], zoom))
+        degrees, flip = POSES[int(places.pose[cell])]
+        found.append(_refine(surroundings(defect), brightness, target, degrees, flip, zoom))
     refined = np.array([misfit for misfit, _ in found])
     return [found[index][1] for index in np.flatnonzero(fits_like(refined, refined.min()))]
 
@@ -214,7 +215,7 @@ def _refine(
         # On a blank surface every move fits, so each costs a little, and a turn costs more.
         cost = (misfits + NOISE) * (1 + 0.01 * np.square(offsets).sum(1)) * np.where(turns, turn_cost, 1)[:, None]
         best_turn, best_shift = np.unravel_index(cost.argmin(), cost.shape)
-        target, turn, stride = target + shifts[best_shift], turns[best_turn], stride / 3
+        target, turn, stride = target + shifts[best_shift], float(turns[best_turn]), stride / 3
     matrix = similarity(around.centre, target, degrees + turn, zoom, flip)
     matrix[:, 2] = np.floor(matrix[:, 2] + 0.51)  # a whole shift copies the pixels, and blurs none
     return float(misfits[best_turn, best_shift]), matrix
