@@ -28,7 +28,7 @@ leaderboard report ui: $(READY)
 	@$(BIN)/defectbench $@ --out "$$DB_OUT" $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile -rfEs $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -37,7 +37,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 regress: $(READY)
-	$(BIN)/python regression/run.py $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
+	PYTHONPATH=perf $(BIN)/python regression/run.py $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
 
 perf: $(READY)
 	$(BIN)/python perf/run.py $(ARGS)

@@ -1,6 +1,6 @@
-"""What each of a paper's parts does to the samples and the score, by switching that one part off.
+"""What each of a paper's parts, or each addition of ours, does to the samples and the score, by switching it off.
 
-Usage: ablations.py CATEGORY_FOLDER... [--methods A,B] [--seeds N] [--out DIR]
+Usage: ablations.py CATEGORY_FOLDER... [--methods A,B] [--additions] [--seeds N] [--first-seed N] [--out DIR]
 """
 
 import argparse
@@ -41,6 +41,11 @@ PARTS: dict[str, dict[str, dict[str, object]]] = {
         "paired training": {"paired": False},
     },
 }
+ADDITIONS: dict[str, dict[str, dict[str, object]]] = {
+    "magic": {"`upright`": {"upright": False}, "`erase_rim`": {"erase_rim": False}, "`turn`": {"turn": False}},
+    "tfidg": {"`temperature`": {"temperature": 1}, "`energy_floor`": {"energy_floor": False}},
+    "aliaug": {"`upright`": {"upright": False}, "`texture_weight`": {"texture_weight": 0}},
+}
 
 
 Seeds = list[Trial]
@@ -78,16 +83,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--methods", type=lambda names: names.split(","), default=list(PARTS))
+    parser.add_argument("--additions", action="store_true", help="ours, in place of the papers' parts")
     parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--out", type=Path, default=Path("runs"))
     options = parser.parse_args()
     if options.seeds < 2:
         parser.error("an interval needs two seeds")
+    parts = ADDITIONS if options.additions else PARTS
 
     def variants(method: str, folder: Path) -> list[Seeds]:
         """The whole method, and then without each part."""
-        settings = [{method: off, "run.count": SAMPLES_PER_TYPE} for off in ({}, *PARTS[method].values())]
-        return [plan(method, own, [folder], options.seeds, options.out) for own in settings]
+        settings = [{method: off, "run.count": SAMPLES_PER_TYPE} for off in ({}, *parts[method].values())]
+        return [
+            plan(method, own, [folder], options.seeds, options.out, first_seed=options.first_seed) for own in settings
+        ]
 
     planned = {
         (method, folder.name): variants(method, folder) for method in options.methods for folder in options.folders
@@ -97,7 +107,7 @@ def main() -> None:
         scores = score_effects([full, *others])
         rows = [
             [part, *sample_effects(full, without), score]
-            for part, without, score in zip(PARTS[method], others, scores, strict=True)
+            for part, without, score in zip(parts[method], others, scores, strict=True)
         ]
         print_table([f"{method} on {category}, without", "pixels, %", "contrast, %", "pixel AP"], rows)
         print(f"\nWith every part, pixel AP is {np.mean([trial.pixel_ap() for trial in full]):.1f}.")

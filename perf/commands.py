@@ -22,7 +22,6 @@ from defectbench.datasets.demo import write_rendered
 from defectbench.runtime.processes import worker_environment
 
 SHORT = {
-    "mini.vae_steps": 20,
     "mini.unet_steps": 10,
     "mini.crops": 48,
     "magic.steps": 40,

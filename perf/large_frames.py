@@ -19,7 +19,7 @@ from defectbench.datasets.demo.render import render
 from defectbench.datasets.geometry import bounds, dilate
 
 SCALES = {"particle": (0.11, 0.14, 0.3, 0.5), "crack": (0.1, 0.15, 0.25, 0.4)}
-SHORT = ["--set", "mini.vae_steps=20", "--set", "mini.unet_steps=20", "--set", "tfidg.steps=2"]
+SHORT = ["--set", "mini.unet_steps=20", "--set", "tfidg.steps=2"]
 
 
 def save(pixels: np.ndarray, path: Path) -> None:

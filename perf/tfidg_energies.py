@@ -29,7 +29,7 @@ class Measuring(Sampler):
     def denoise(self) -> Tensor:
         clean = super().denoise()
         self.results.append(self._energies(clean))
-        self.pastes.append(self._energies(self.collage))
+        self.pastes.append(self._energies(self.target.reference_latent))
         return clean
 
     def _energies(self, clean: Tensor) -> Tensor:

@@ -9,12 +9,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import torch
+from filelock import FileLock
+from gpu_stages import window_of
 from PIL import Image
+from random_models import BACKBONE_OF, builders, save_configs
 
 from defectbench.api import Request, generate
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.identity import judge_id, method_version, protocol_id
 from defectbench.benchmark.planning.stages.evaluate import build_evaluator
+from defectbench.benchmark.planning.weights import Found
 from defectbench.benchmark.workflows.bench import plan
 from defectbench.benchmark.workflows.session import make_planner
 from defectbench.datasets.demo import write_rendered
@@ -22,11 +27,11 @@ from defectbench.datasets.demo.render import render
 from defectbench.datasets.picture import GOOD, Picture, Support, from_arrays
 from defectbench.evaluators.contract import Origin, Task
 from defectbench.runtime.devices import DeviceChoice, using
+from defectbench.runtime.hashing import derive_seed
 
 TYPES = ("crack", "particle")
 SHORT = {
     "run.device": "cpu",
-    "mini.vae_steps": 20,
     "mini.unet_steps": 10,
     "mini.crops": 48,
     "magic.steps": 8,
@@ -53,6 +58,25 @@ SHORT = {
     "detector.steps": 4,
     "detector.batch": 2,
 }
+BRIEF = {
+    "run.device": "cpu",
+    "magic.steps": 3,
+    "magic.batch": 2,
+    "magic.lr": 2e-3,
+    "magic.views": 4,
+    "magic.sample_steps": 2,
+    "magic.match_size": 28,
+    "magic.candidates": 1,
+    "magic.masks.steps": 2,
+    "magic.masks.batch": 2,
+    "magic.masks.size": 64,
+    "magic.masks.sample_steps": 1,
+    "magic.masks.threshold": 0,
+    "tfidg.steps": 3,
+    "aliaug.steps": 2,
+    "aliaug.lpips_stages": 2,
+}
+"""In place of SHORT, for `fast` and `paper` on small random models."""
 
 Behaviour = tuple[str, dict[str, float]]
 """The name that results get, and the numbers that must hold as long as that name does."""
@@ -94,6 +118,41 @@ def of_method(work: Path, method: str) -> Behaviour:
     return f"{protocol_id(setup)} {name}", _of_samples(work, request)
 
 
+def of_method_on_small_models(work: Path, method: str, preset: str) -> Behaviour:
+    """The same for a preset whose weights CI cannot have. It covers LoRA, whole frames, ControlNet and CLIP."""
+    folders = small_models(work)
+    settings = BRIEF | window_of(64) | {f"{method}.backbone": folders[BACKBONE_OF[method]]}
+    settings |= {f"networks.{name}": folders[name] for name in ("controlnet", "clip", "dinov2")}
+    request = short_request(work, methods=method, preset=preset, settings=settings)
+    # Named as the preset itself is, so that a change to a value that BRIEF hides is seen too.
+    setup = resolve(short_request(work, methods=method, preset=preset, settings={"run.device": "cpu"}), False)
+    spec = setup.methods[0]
+    sources = {weights: Found(path=Path(), content=weights.source) for weights in spec.weights.values()}
+    return f"{protocol_id(setup)} {method_version(setup, spec, sources)}", _of_samples(work, request, count=2)
+
+
+def small_models(work: Path) -> dict[str, Path]:
+    """With weights that follow from their names alone, and not from how a library initialises them."""
+    root = work / "models"
+    with FileLock(work / "models.lock"):
+        for folder, build in builders(full=False).items():
+            if not (root / folder).exists():
+                network = build()
+                for name, weight in network.named_parameters():
+                    drawn = np.random.default_rng(derive_seed(folder, name)).normal(size=tuple(weight.shape))
+                    if weight.ndim > 1:
+                        weight.data = torch.tensor(drawn / weight[0].numel() ** 0.5).float()
+                    else:
+                        weight.data = torch.tensor(0.05 * drawn + (not name.endswith("bias"))).float()
+                network.save_pretrained(root / folder)
+        return save_configs(root)
+
+
+def of_yolo(work: Path) -> Behaviour:
+    """ultralytics' trainer as `fast` runs it, from random weights: its losses."""
+    return _of_evaluator(work, "detector", "fast", SHORT | {"detector.model": "yolo11n.yaml"})
+
+
 def of_evaluator(work: Path, evaluator: str) -> Behaviour:
     """Its scores and losses on a set that no method made."""
     return _of_evaluator(work, evaluator, "quick", SHORT)
@@ -129,11 +188,11 @@ def _of_evaluator(work: Path, evaluator: str, preset: str, settings: dict[str, o
     return judge_id(setup, spec, found), numbers
 
 
-def _of_samples(work: Path, request: Request) -> dict[str, float]:
+def _of_samples(work: Path, request: Request, count: int = 4) -> dict[str, float]:
     found = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         made = Path(folder)
-        generate(request, 4, made)
+        generate(request, count, made)
         for entry in json.loads((made / "manifest.json").read_text())["samples"]:
             image = np.asarray(Image.open(made / entry["image"]), float)
             change = image - np.asarray(Image.open(vials(work) / entry["normal"]))

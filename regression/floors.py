@@ -6,7 +6,6 @@ from defectbench.api import Request, bench
 
 GENERATORS = ("magic", "tfidg", "aliaug", "cut-paste")
 SMALL = {
-    "mini.vae_steps": 250,
     "mini.unet_steps": 120,
     "mini.crops": 384,
     "magic.steps": 150,

@@ -46,6 +46,8 @@ SABOTAGE = [
         "load_trained(self.generator, folder / ADAPTER)",
         "pass",
     ),
+    ("magic fast", "no LoRA on convolutions", "methods/magic/texture.py", "ATTENTION + CONVOLUTIONS)", "ATTENTION)"),
+    ("tfidg paper", "ControlNet unheard", "methods/tfidg/sampler.py", "self.condition, **control)", "self.condition)"),
     ("protocol fewshot", "shots drawn otherwise", "datasets/split.py", 'derive_seed("shots"', 'derive_seed("shot"'),
     ("protocol fewshot", "fewer places fit", "methods/placement/search.py", "\nTOLERANCE = ", "\nTOLERANCE = -0.2 + "),
     ("segmenter paper", "weights never updated", "runtime/training.py", "    optimizer.step()", "    pass"),
@@ -71,7 +73,9 @@ def missed_sabotage(work: Path, number: int) -> str:
         return f"{file} no longer holds `{sound}` once. Update SABOTAGE."
     (package / file).write_text(source.replace(sound, broken))
     command = [sys.executable, str(Path(__file__).with_name("versions.py")), str(work), part]
-    environment = os.environ | worker_environment(threads=1) | {"PYTHONPATH": str(package.parent)}
+    environment = (
+        os.environ | worker_environment(threads=1) | {"PYTHONPATH": f"{package.parent}:{os.environ['PYTHONPATH']}"}
+    )
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         return done.stderr

@@ -5,7 +5,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from behaviour import of_evaluator, of_method, of_protocol, of_whole_network
+from behaviour import of_evaluator, of_method, of_method_on_small_models, of_protocol, of_whole_network, of_yolo
 
 from defectbench.benchmark.config.protocols import PROTOCOLS
 from defectbench.evaluators.registry import EVALUATORS
@@ -16,6 +16,12 @@ PARTS = {
     **{f"protocol {name}": partial(of_protocol, protocol=name) for name in PROTOCOLS},
     **{name: partial(of_method, method=name) for name, method in METHODS.items() if method.method},
     **{name: partial(of_evaluator, evaluator=name) for name in EVALUATORS},
+    **{
+        f"{name} {preset}": partial(of_method_on_small_models, method=name, preset=preset)
+        for name in ("magic", "tfidg", "aliaug")
+        for preset in ("fast", "paper")
+    },
+    "detector fast": of_yolo,
     "classifier paper": partial(of_whole_network, evaluator="classifier", preset="paper"),
     "segmenter paper": partial(of_whole_network, evaluator="segmenter", preset="paper"),
 }

@@ -1,6 +1,7 @@
 import contextlib
 import io
 import os
+import shutil
 from dataclasses import dataclass
 
 # Two test processes share the cores, and scores repeat exactly only at one thread count.
@@ -73,6 +74,23 @@ def tiny(tmp_path_factory):
     from random_models import save_models
 
     return save_models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(scope="session")
+def with_real_autoencoder(tiny, tmp_path_factory):
+    """`tiny`, with Stable Diffusion's own autoencoder in each pipeline."""
+    from random_models import PIPELINES
+    from round_trip import real_autoencoder
+
+    try:
+        autoencoder = real_autoencoder()
+    except OSError as error:
+        pytest.skip(f"stabilityai/sd-vae-ft-mse could not be downloaded: {error}")
+    root = tmp_path_factory.mktemp("real")
+    for name in PIPELINES:
+        shutil.copytree(tiny[name], root / name, ignore=shutil.ignore_patterns("vae"))
+        (root / name / "vae").symlink_to(autoencoder)
+    return tiny | {name: root / name for name in PIPELINES}
 
 
 @pytest.fixture(scope="session")

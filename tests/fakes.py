@@ -12,7 +12,6 @@ from defectbench.datasets.picture import Support, from_arrays
 
 TINY = {
     "run.count": 3,
-    "mini.vae_steps": 4,
     "mini.unet_steps": 3,
     "mini.crops": 16,
     "magic.steps": 2,

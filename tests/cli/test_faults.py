@@ -86,7 +86,7 @@ def test_a_stopped_run_goes_on_to_the_same_scores(how, serial, cli, vials, tmp_p
 
 def test_a_run_stopped_in_each_kind_of_stage_ends_with_the_scores_of_a_whole_one(cli, vials, tmp_path, no_mlflow):
     def command(out):
-        steps = {"mini__vae_steps": 12, "magic__steps": 6, "segmenter__steps": 12, "magic__samples_per_batch": 1}
+        steps = {"mini__unet_steps": 12, "magic__steps": 6, "segmenter__steps": 12, "magic__samples_per_batch": 1}
         return ["bench", "--dataset", vials, "--method", "magic", "--evaluators", "segmenter", *small(out, **steps)]
 
     # Forked from this process to spare the imports, and with a checkpoint after every step.
@@ -97,7 +97,7 @@ def test_a_run_stopped_in_each_kind_of_stage_ends_with_the_scores_of_a_whole_one
 
     cli(*command(tmp_path / "whole"))
     for pattern, how in (
-        ("backbone/*/resume/vae/*.pt", signal.SIGKILL),
+        ("backbone/*/resume/unet/*.pt", signal.SIGKILL),
         ("fit/*/resume/texture/*.pt", signal.SIGINT),
         ("generate/*/resume/1.json", signal.SIGKILL),
         ("evaluate/*/*/resume/segmenter/*.pt", signal.SIGKILL),

@@ -114,7 +114,7 @@ def test_the_prompt_chooses_the_defect(tmp_path):
     text = generator.backbone.embed(["add soot", "add glare"])
     with torch.no_grad():
         soot, glare = generator(
-            image_tensor([grey] * 2), mask_tensor([mask] * 2), text, torch.tensor(1.0), torch.zeros(2, 2, 8, 8, 8)
+            image_tensor([grey] * 2), mask_tensor([mask] * 2), text, torch.tensor(1.0), torch.zeros(2, 2, 1, 1, 1)
         )
     assert soot[:, 8:24, 8:24].mean() < -0.3 and glare[:, 8:24, 8:24].mean() > 0.3
 

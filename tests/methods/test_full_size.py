@@ -64,7 +64,6 @@ def test_tfidg():
     image, latent, cells = empty(1, 3, 512, 512), empty(1, 4, 64, 64), empty(1, 1, 64, 64)
     sampler.target = Target(image, image, empty(1, 1, 512, 512), latent, latent, cells, cells)
     sampler.noise, sampler.edges, sampler.condition = latent, image, empty(1, 5, 64, 64)
-    sampler.collage = latent
     sampler.text = sampler.empty = empty(1, 77, 768)
     sampler.attention.reference_mask = sampler.attention.prior = sampler.attention.gate = cells
     sampler.look_at_branches(500, texture=True)

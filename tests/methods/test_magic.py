@@ -15,7 +15,7 @@ from defectbench.methods.magic.masks import MaskGenerator, _fill_canvas, sized_l
 from defectbench.methods.magic.method import Magic
 from defectbench.methods.magic.sampler import anomaly_guidance, inpaint
 from defectbench.methods.magic.texture import TextureTrainer
-from defectbench.methods.window import WindowConfig
+from defectbench.methods.window import WindowConfig, with_rim
 from defectbench.runtime.compute import image_tensor, mask_tensor, randn_each
 from defectbench.runtime.errors import UserError
 
@@ -134,5 +134,6 @@ def test_a_long_curved_crack_is_learned_in_one_piece():
 def test_without_its_rim_a_reference_is_masked_as_a_normal_image_would_be(tiny, erase_rim):
     backbone, (support, _) = Backbone.load(tiny["inpaint"]), crack_with_a_rim()
     trainer = TextureTrainer(backbone, replace(CONFIG, erase_rim=erase_rim), support, 0)
-    normal, mask = image_tensor([support.normals[0].image()]), mask_tensor([support.references[0].mask()])
+    normal, mask = image_tensor([support.normals[0].image()]), support.references[0].mask()
+    mask = mask_tensor([with_rim(mask) if erase_rim else mask])
     assert torch.allclose(trainer.condition, backbone.condition(normal, mask, nearest=True), atol=0.02) == erase_rim

@@ -33,8 +33,8 @@ def photo(shape, inside, outside):
 def test_pasting_a_window_changes_the_mask_and_nothing_away_from_it(height, width, y, x, extent):
     mask = box((height, width), int(y * (height - 1)), int(x * (width - 1)), extent, extent)
     normal, window = noise(0, (height, width)), Window.around(mask, WindowConfig())
-    assert window.mask(mask).any() and mask[window.area].sum() == mask.sum()
-    result = window.paste(normal, mask, noise(1, (window.size, window.size)))
+    assert window.mask(mask).any() and warp_mask(mask, window.matrix, window.shape).sum() == mask.sum()
+    result = window.paste(normal, mask, noise(1, window.canvas))
     assert (result == normal)[~dilate(mask, FEATHER)].all() and (result != normal)[mask].any()
 
 
@@ -85,7 +85,7 @@ def test_an_upright_window_shows_the_defect_in_its_references_pose_and_is_turned
     (image,) = paint([Draw("hook", 0, 0, normal, normal)], [mask], WindowConfig(), painter, [pose])
     assert np.median(image[mask]) == pytest.approx(200 - 127.5, abs=4)
     rows, columns = np.nonzero(seen[0])
-    if shift < 40:  # in a corner, the nearest quarter turn must do
+    if shift < 40:  # near the border, the window also shows the mask's mirror image
         assert np.ptp(rows) > 1.2 * np.ptp(columns)
         assert rows.mean() < (rows.min() + rows.max()) / 2 and columns.mean() < (columns.min() + columns.max()) / 2
 
@@ -97,9 +97,3 @@ def test_a_defect_larger_than_its_canvas_gets_the_references_grain_back():
     restored = with_grain(blurred, reference, mask, config)
     assert blurred[mask].std() < 0.4 * reference[mask].std() and (restored == blurred)[~mask].all()
     assert np.abs(restored.astype(int) - reference)[mask].mean() < 2
-
-
-def test_only_a_thin_defect_gets_the_canvas_for_thin_ones():
-    config = WindowConfig(largest_size=128, thin_size=192)
-    crack, patch = box((400, 400), 200, 100, 3, 200), box((400, 400), 100, 100, 150, 200)
-    assert [Window.around(mask, config).size for mask in (crack, patch)] == [192, 128]

@@ -66,7 +66,7 @@ def sampler(tiny):
 
 @pytest.mark.parametrize("name", ENERGIES)
 def test_each_energy_has_a_gradient_and_falls_under_its_own_guidance(sampler, name):
-    latents, weights = sampler.backbone.add_noise(sampler.collage, sampler.noise, 400), {name: 1.0}
+    latents, weights = sampler.backbone.add_noise(sampler.target.reference_latent, sampler.noise, 400), {name: 1.0}
     _, push = sampler.guidance(latents, 400, weights)
     assert push.square().sum() > 1 and torch.isfinite(push).all()
     before, after = (sampler.energy(z, 400, weights)[1] for z in (latents, latents - 0.003 * push))
@@ -137,7 +137,7 @@ def test_with_a_floor_no_energy_guides_past_the_pasted_defects_own(tiny):
     sampler.backbone.estimates = lambda _prediction, latents, _t: (latents, None)
 
     def push(defect_strength):
-        latents = torch.lerp(sampler.target.normal_latent, sampler.collage, defect_strength)
+        latents = torch.lerp(sampler.target.normal_latent, sampler.target.reference_latent, defect_strength)
         return sampler.guidance(latents, 0, {"style": 1.0})[1]
 
     assert not push(0.5).any() and push(5.0).any()

@@ -8,9 +8,11 @@ from defectbench.methods.contract import Draw
 from defectbench.methods.placement.place import Placement
 
 
-def perturbed(draw: Draw, placement: Placement, strength: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+def perturbed(
+    draw: Draw, placement: Placement, strength: float = 1.0, interpolation: int = cv2.INTER_LINEAR
+) -> tuple[np.ndarray, np.ndarray]:
     """The carried reference and its mask after `perturb`. The mask stays on the product, and in as many parts."""
-    warped, mask = perturb(placement.carried, placement.mask, draw.rng("elastic"), strength)
+    warped, mask = perturb(placement.carried, placement.mask, draw.rng("elastic"), strength, interpolation)
     mask = (mask & placement.allowed) | placement.gap  # missing material stays missing
     if not mask.any():
         return placement.carried, placement.mask
@@ -18,7 +20,11 @@ def perturbed(draw: Draw, placement: Placement, strength: float = 1.0) -> tuple[
 
 
 def perturb(
-    image: np.ndarray, mask: np.ndarray, rng: np.random.Generator, strength: float = 1.0
+    image: np.ndarray,
+    mask: np.ndarray,
+    rng: np.random.Generator,
+    strength: float = 1.0,
+    interpolation: int = cv2.INTER_LINEAR,
 ) -> tuple[np.ndarray, np.ndarray]:
     """TF-IDG Eq. 21: one small warp of a frame and its mask, about the defect.
 
@@ -37,7 +43,7 @@ def perturb(
     elastic = cv2.resize(rng.uniform(-reach, reach, (6, 6, 2)), (columns, rows), interpolation=cv2.INTER_CUBIC)
     source = (grid + affine + elastic).astype(np.float32)
     warped_image, warped_mask = image.copy(), np.zeros_like(mask)
-    warped_image[area] = cv2.remap(image[area], source, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT_101)
+    warped_image[area] = cv2.remap(image[area], source, None, interpolation, borderMode=cv2.BORDER_REFLECT_101)
     cover = cv2.remap(mask[area] * np.uint8(255), source, None, cv2.INTER_LINEAR)
     warped_mask[area] = whole_mask(cover, count_parts(mask))
     return warped_image, warped_mask

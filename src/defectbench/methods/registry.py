@@ -23,19 +23,19 @@ class BuiltInMethod:
 METHODS = {
     "magic": BuiltInMethod(
         description="fine-tuned inpainting with prompt perturbation, adaptive guidance and mask alignment",
-        version=3,
+        version=4,
         method="magic.method:Magic",
         config="magic.config:MagicConfig",
     ),
     "tfidg": BuiltInMethod(
         description="training-free energy guidance with four added constraints",
-        version=3,
+        version=4,
         method="tfidg.method:Tfidg",
         config="tfidg.config:TfidgConfig",
     ),
     "aliaug": BuiltInMethod(
         description="a defect in one U-Net call, by LoRA and skip connections",
-        version=3,
+        version=4,
         method="aliaug.method:AliAug",
         config="aliaug.config:AliAugConfig",
     ),

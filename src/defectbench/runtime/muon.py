@@ -16,12 +16,13 @@ def orthogonalise(matrices: Tensor, iterations: int = 4) -> Tensor:
     """Push the singular values of (B, n, m) matrices towards 1, by quintic Newton-Schulz steps."""
     tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if tall else matrices
-    x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
     # Each step multiplies x by a polynomial of x xᵀ, so all of them can be taken on that small matrix.
     gram = x @ x.mT
-    total = identity = torch.eye(x.shape[1], device=x.device).expand_as(gram)
+    squared_norm = gram.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] + 1e-24
+    identity = torch.eye(x.shape[1], device=x.device)
+    gram, total = gram / squared_norm, identity * squared_norm.rsqrt()
     for _ in range(iterations):
-        factor = 3.4445 * identity - 4.775 * gram + 2.0315 * gram @ gram
+        factor = torch.baddbmm(3.4445 * identity - 4.775 * gram, gram, gram, alpha=2.0315)
         gram, total = factor @ gram @ factor, factor @ total
     x = total @ x
     return x.mT if tall else x

@@ -4,8 +4,8 @@ from typing import Any
 
 from defectbench.benchmark.config.settings import Changes
 
-_MINI_WINDOW = {"size": 64, "largest_size": 128, "min_side": 40, "context": 1.4, "whole_frame": False}
-_ZOOMED_WINDOW = {"size": 512, "largest_size": 512, "min_side": 256, "context": 2.0, "whole_frame": False}
+_MINI_WINDOW = {"size": 64, "largest_size": 160, "min_side": 40, "context": 1.4, "whole_frame": False}
+_ZOOMED_WINDOW = {"size": 512, "largest_size": 512, "min_side": 128, "context": 1.4, "whole_frame": False}
 
 
 def _section(name: str, **values: Any) -> Changes:
@@ -14,7 +14,7 @@ def _section(name: str, **values: Any) -> Changes:
 
 
 _ON_MINI = {"backbone": "mini", "window": _MINI_WINDOW, "samples_per_batch": 16, "checkpointing": False}
-_TRAINED_ON_MINI = _ON_MINI | {"window": _MINI_WINDOW | {"thin_size": 192}, "upright": True, "grain": True}
+_TRAINED_ON_MINI = _ON_MINI | {"upright": True, "grain": True}
 _FROZEN_CLASSIFIER = {"frozen": True, "rotation": True, "batch": 32, "lr": 2e-3}
 _FROZEN_SEGMENTER = {"model": "resnet18", "crop": 96, "lr": 5e-3}
 
@@ -28,11 +28,11 @@ CPU: Changes = {
         steps=800,
         batch=12,
         optimizer="muon",
-        lr=3e-3,
+        lr=5e-3,
         lr_decay=True,
         views=1024,
         erase_rim=True,
-        mask_weight=4,
+        mask_weight=15,
         masks={
             "steps": 300,
             "batch": 12,
@@ -45,9 +45,9 @@ CPU: Changes = {
             "guidance": 1,
             "threshold": 0,
         },
-        sample_steps=20,
-        guidance=2.5,
-        min_guidance=1.3,
+        sample_steps=10,
+        guidance=1.5,
+        min_guidance=1,
         turn=True,
         candidates=3,
         match_size=112,
@@ -58,9 +58,9 @@ CPU: Changes = {
         controlnet=False,
         prompt="",
         steps=10,
-        strength=0.6,
+        strength=0.3,
         temperature=0.4,
-        step_size=0.3,
+        step_size=0.15,
         energy_floor=True,
         detail=1,
         guidance=1,
@@ -69,17 +69,16 @@ CPU: Changes = {
     **_section(
         "aliaug",
         **_TRAINED_ON_MINI,
-        unet_rank=16,
+        unet_rank=32,
         eraser="aligned",
         steps=400,
-        batch=4,
+        batch=6,
         optimizer="muon",
-        lr=6e-3,
+        lr=1e-2,
         lr_decay=True,
         joint_step=True,
-        mask_weight=2,
-        latent_noise=1,
-        texture_weight=20,
+        mask_weight=40,
+        texture_weight=10,
         lpips_stages=3,
         clip_weight=0,
         encoder="resnet18",
@@ -94,8 +93,8 @@ CPU: Changes = {
 QUICK: Changes = {
     **CPU,
     "run.count": 16,
-    **_section("mini", vae_steps=400, unet_steps=250, crops=768),
-    **_section("magic", steps=300, views=512, masks={"steps": 150}, sample_steps=10),
+    **_section("mini", unet_steps=250, crops=768),
+    **_section("magic", steps=300, views=512, masks={"steps": 150}),
     **_section("tfidg", steps=5),
     **_section("aliaug", steps=150),
     **_section("quality", size=112, lpips_size=64, max_per_type=12),
@@ -116,7 +115,10 @@ FAST: Changes = {
         lr_decay=True,
         lora_rank=16,
         views=128,
+        erase_rim=True,
+        grain=True,
         mask_weight=2,
+        mask_sigma=0.01,
         masks={
             "steps": 400,
             "batch": 8,
@@ -131,8 +133,17 @@ FAST: Changes = {
         candidates=3,
         match_size=224,
     ),
-    **_section("tfidg", steps=20),
-    **_section("aliaug", window=_ZOOMED_WINDOW, steps=1000, lr=1e-4, joint_step=True, mask_weight=2),
+    **_section("tfidg", steps=20, step_size=0.15, energy_floor=True, detail=1),
+    **_section(
+        "aliaug",
+        window=_ZOOMED_WINDOW,
+        eraser="aligned",
+        grain=True,
+        steps=1000,
+        lr=1e-4,
+        joint_step=True,
+        mask_weight=2,
+    ),
     **_section("classifier", **_FROZEN_CLASSIFIER, views=128, heads=32, steps_per_type=150),
     **_section("segmenter", **_FROZEN_SEGMENTER, views=1536, max_zoom=2, steps=1000, batch=256),
     **_section("detector", steps=1500),

@@ -29,8 +29,6 @@ class AliAugConfig(MethodConfig):
     """Add the image's latent to the mask's, through a zero convolution."""
     skips: bool = True
     """Pass the image's features from the encoder to the decoder, through zero convolutions."""
-    latent_noise: Weight = 0.0
-    """Noise on the mask's latent, beyond its posterior's: something for the generator to make texture from."""
 
     paired: bool = True
     """Train from each reference with its defect erased, not from a normal image."""

@@ -41,8 +41,8 @@ class AliAug(Method):
         text = backbone.embed([self.config.prompt_for(draw.defect_type) for draw in draws])
 
         def painter(group: list[int], _: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
-            side = normals.shape[2] // backbone.factor
-            noise = randn_each((2, backbone.channels, side, side), [draws[i].rng("noise") for i in group])
+            cells = [side // backbone.factor for side in normals.shape[2:]]
+            noise = randn_each((2, backbone.channels, *cells), [draws[i].rng("noise") for i in group])
             keep = normals.new_full((len(group), 1, 1, 1), float(not self.config.mask_only))
             return self.generator(normals, window_masks, text[upload(group)], keep, noise)
 

@@ -11,7 +11,7 @@ from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.patches import Patch
 from defectbench.methods.placement.defects import Defect, defects_of
 from defectbench.methods.placement.place import fitting_normal, pose_on
-from defectbench.methods.window import RIM, blend
+from defectbench.methods.window import blend, with_rim
 
 INPUTS_PER_DEFECT = 6
 UNPAIRED_INPUTS_PER_DEFECT = 24
@@ -39,15 +39,15 @@ def training_pairs(support: Support, config: AliAugConfig, rng: np.random.Genera
 def _inpainted(reference: Picture, region: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A sound spot is inpainted too, or the model would learn to look for traces that real normals lack."""
     decoy = np.roll(region, (random_point(np.ones_like(region), rng) - centroid(region)).astype(int), (1, 0))
-    erased = dilate(reference.mask() | decoy, max(RIM, max(reference.size) // 100))
+    erased = with_rim(reference.mask() | decoy)
     return cv2.inpaint(reference.image(), erased.astype(np.uint8), 3, cv2.INPAINT_TELEA)
 
 
 def _replaced(defect: Defect, normal: Picture, pose: np.ndarray) -> np.ndarray:
     reference, region = defect.reference, defect.outline()
     sound = warp_image(normal.image(), cv2.invertAffineTransform(pose), reference.size).astype(np.float32)
-    erased = dilate(reference.mask(), RIM)
-    ring = dilate(region, 8) & ~erased
+    erased = with_rim(reference.mask())
+    ring = dilate(with_rim(region), 5) & ~erased
     if ring.any():
         sound += np.median(reference.image()[ring] - sound[ring], axis=0)
     return blend(reference.image(), sound, erased)

@@ -82,7 +82,7 @@ class Trainer:
     def _reconstruction(self, output: Tensor, targets: Tensor, masks: Tensor, types: Tensor) -> dict[str, Tensor]:
         config = self.config
         weight = 1 + config.mask_weight * masks
-        terms = {"l2": config.l2_weight * ((output - targets).square() * weight).mean() / weight.mean()}
+        terms = {"l2": config.l2_weight * ((output - targets).square() * weight).mean()}
         with autocast():
             if "vgg16" in config.networks():
                 crops = self._crop(output), self._crop(targets), self._crop(masks) if config.texture_weight else None

@@ -33,13 +33,16 @@ def add_blemish(image: np.ndarray, mask: np.ndarray, kind: str, rng: np.random.G
     pixels = image.astype(np.float32)
     texture = sum(smooth_noise(size, int(cells), rng) * rng.uniform(0.2, 1) for cells in (5, 12, 28))
     tint = rng.normal(0, 14, 3) * (rng.random() < 0.5)
+    displaced = np.rot90(np.roll(pixels, rng.integers(-size // 3, size // 3, 2).tolist(), (0, 1)), int(rng.integers(4)))
     if kind == "displaced patch":
-        mark = np.rot90(np.roll(pixels, rng.integers(-size // 3, size // 3, 2), (0, 1)), int(rng.integers(4)))
+        mark = displaced
     elif kind == "rough patch":
-        mark = pixels * 0.5 + rng.uniform(10, 110) + tint + np.asarray(texture)[..., None] * rng.uniform(15, 55)
+        mark = displaced * 0.5 + rng.uniform(10, 110) + tint + np.asarray(texture)[..., None] * rng.uniform(15, 55)
     else:
         level = rng.uniform(0, 70) if kind == "dark stain" else rng.uniform(140, 255)
         opacity = rng.uniform(0.4, 1)
-        mark = (1 - opacity) * pixels + opacity * (level + tint + np.asarray(texture)[..., None] * rng.uniform(3, 25))
+        structure = (displaced - displaced.mean()) * rng.uniform(-1, 1)
+        stain = level + tint + structure + np.asarray(texture)[..., None] * rng.uniform(3, 20)
+        mark = (1 - opacity) * pixels + opacity * stain
     alpha = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), rng.uniform(0.5, 1.2))[..., None]
     return np.clip(pixels + alpha * (mark - pixels), 0, 255).round().astype(np.uint8)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from defectbench.runtime.settings import Count
 
 MINI = "mini"
-MINI_VERSION = 1
+MINI_VERSION = 2
 """Raise it when the same settings train another backbone. It is part of the name of every result on `mini`."""
 
 
 @dataclass(frozen=True)
 class MiniConfig:
-    vae_steps: Count = 900
-    """Training steps of the autoencoder."""
     unet_steps: Count = 700
     """Training steps of the U-Net."""
     crops: Count = 2048

@@ -9,27 +9,31 @@ import torch
 import torch.nn.functional as F
 from diffusers import StableDiffusionInpaintPipeline
 
-from defectbench.datasets.geometry import busy_points, middle, resize_image, similarity, warp_image
+from defectbench.datasets.geometry import busy_points, dilate, middle, similarity, warp_image
 from defectbench.datasets.picture import Picture
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.backbones.blemishes import KINDS, add_blemish, random_shape
 from defectbench.methods.backbones.config import MiniConfig
 from defectbench.methods.backbones.mini_networks import SIZE, untrained_mini
-from defectbench.runtime.compute import image_tensor, mask_tensor, randn, upload
+from defectbench.methods.resampling import rescale, to_bytes
+from defectbench.networks.block_dct import CHANNELS, GREY_CHANNELS
+from defectbench.runtime.compute import image_tensor, mask_tensor, upload
 from defectbench.runtime.muon import Muon
 from defectbench.runtime.progress import track
 from defectbench.runtime.training import Losses, cosine_lr, optimizer_step, train
 
 MAX_NORMALS = 128
 PROMPTS = ["", *KINDS]
+WHITENING = 0.65
+"""At 0 the latent's channels keep their proportions, and at 1 they all have the same spread."""
 
 
 def train_mini(normals: Sequence[Picture], config: MiniConfig, folder: Path) -> None:
     """Write a diffusers-format inpainting pipeline to `folder/model`."""
-    backbone = untrained_mini()
     images, masks, prompts = _training_crops(normals, config.crops)
+    backbone = untrained_mini(GREY_CHANNELS if (images == images[..., :1]).all() else len(CHANNELS))
     _train_text_encoder(backbone, min(120, config.unet_steps), folder)
-    _train_vae(backbone, images, masks, config.vae_steps, folder)
+    _scale_latents(backbone, images)
     _train_unet(backbone, images, masks, prompts, config.unet_steps, folder)
     for network in (backbone.vae, backbone.unet):
         network.to(memory_format=torch.contiguous_format)
@@ -51,20 +55,22 @@ def _training_crops(normals: Sequence[Picture], count: int) -> tuple[np.ndarray,
         grey = bool((source[..., 0] == source[..., 1]).all())
         for centre in busy_points(source, len(share), rng):
             crop, mask = _crop(source, centre, rng), random_shape(SIZE, rng)
-            prompt = int(rng.integers(1, len(PROMPTS))) if rng.random() < 0.6 else 0
+            prompt = int(rng.integers(1, len(PROMPTS))) if rng.random() < 0.75 else 0
             if prompt:
                 crop = add_blemish(crop, mask, PROMPTS[prompt], rng)
             images.append(crop[..., [1, 1, 1]] if grey else crop)
-            masks.append(mask)
-            prompts.append(prompt)
+            # A mark ends anywhere within its mask, so that the model learns to leave no trace of the outline.
+            masks.append(dilate(mask, int(rng.integers(7))))
+            prompts.append(prompt if rng.random() < 0.7 else 0)  # the empty prompt stands for anything
     return np.stack(images), np.stack(masks), np.array(prompts)
 
 
 def _crop(image: np.ndarray, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    side = round(np.exp(rng.uniform(np.log(36), np.log(max(SIZE, 0.45 * min(image.shape[:2]))))))
+    longest = max(SIZE, 0.3 * min(image.shape[:2]))
+    side = SIZE if rng.random() < 0.4 else round(np.exp(rng.uniform(np.log(36), np.log(longest))))
     matrix = similarity(centre, middle((side, side)), 90.0 * rng.integers(4), flip=rng.random() < 0.5)
     matrix[:, 2] = matrix[:, 2].round()
-    return resize_image(warp_image(image, matrix, (side, side)), SIZE, SIZE)
+    return to_bytes(rescale(warp_image(image, matrix, (side, side)), (SIZE, SIZE)))
 
 
 def _train_text_encoder(backbone: Backbone, steps: int, folder: Path) -> None:
@@ -87,34 +93,11 @@ def _train_text_encoder(backbone: Backbone, steps: int, folder: Path) -> None:
     encoder.requires_grad_(False)
 
 
-def _train_vae(backbone: Backbone, images: np.ndarray, masks: np.ndarray, steps: int, folder: Path) -> None:
-    vae = backbone.vae.requires_grad_(True)
-    optimizer = Muon(vae.parameters())
-
-    def step(index: int, rng: np.random.Generator) -> Losses:
-        # Small crops learn fastest. Group norm ties a network to its input size, so the last steps use whole ones.
-        side, batch = (SIZE, 4) if index >= 0.85 * steps else (24, 10)
-        picks, (top, left) = rng.integers(len(images), size=batch), rng.integers(SIZE - side + 1, size=2)
-        x, mask = image_tensor(images[picks]), mask_tensor(masks[picks])
-        x[0] *= 1 - mask[0]  # inpainting encodes images with the mask greyed out
-        x = x[..., top : top + side, left : left + side]
-        mean = vae.encode(x).latent_dist.mean
-        # A fixed posterior width keeps the decoder smooth about each latent and needs no KL schedule.
-        error = vae.decode(mean + 0.01 * randn(mean.shape, rng)).sample - x
-        edges = error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()
-        loss = error.abs().mean() + 2 * error.square().mean() + edges + 2e-4 * mean.square().mean()
-        return {"loss": optimizer_step(optimizer, loss, cosine_lr(6e-3, index, steps))}
-
-    train("vae", steps, step, {"vae": vae, "optimizer": optimizer}, folder, 0)
-    vae.requires_grad_(False)
-    latents = torch.cat([vae.encode(image_tensor(part)).latent_dist.mean for part in _chunks(images[:256])])
-    # Centre the latents through the two 1×1 convolutions about them, and record the posterior's width.
-    centre, channels = latents.mean((0, 2, 3)), backbone.channels
-    vae.quant_conv.bias[:channels] -= centre
-    vae.post_quant_conv.bias += vae.post_quant_conv.weight[..., 0, 0] @ centre
-    vae.quant_conv.weight[channels:] = 0
-    vae.quant_conv.bias[channels:] = 2 * np.log(0.003)
-    vae.register_to_config(scaling_factor=1 / float((latents - centre[:, None, None]).std()))
+def _scale_latents(backbone: Backbone, images: np.ndarray) -> None:
+    """Centre each channel, and raise the weak ones part of the way, so that the U-Net attends to fine texture too."""
+    latents = backbone.encode(image_tensor(images[:256]))
+    mean, spread = latents.mean((0, 2, 3)), latents.std((0, 2, 3)) + 0.01
+    backbone.vae.set_scales(mean, spread**WHITENING * spread.max() ** (1 - WHITENING))
 
 
 def _train_unet(

@@ -3,15 +3,15 @@
 import string
 
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from diffusers import DDIMScheduler, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from defectbench.methods.backbones.backbone import Backbone
+from defectbench.networks.block_dct import CHANNELS, BlockDct
 from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import freeze
 
 SIZE = 64
-LATENT_CHANNELS = 8
 TEXT_WIDTH = 32
 TOKENS = 40
 
@@ -23,7 +23,7 @@ def letter_tokenizer(length: int) -> CLIPTokenizer:
     return CLIPTokenizer(vocab={name: i for i, name in enumerate(names)}, merges=[], model_max_length=length)
 
 
-def untrained_mini() -> Backbone:
+def untrained_mini(channels: int = len(CHANNELS)) -> Backbone:
     """With the same random weights each time."""
     torch.manual_seed(0)
     tokenizer = letter_tokenizer(TOKENS)
@@ -40,21 +40,13 @@ def untrained_mini() -> Backbone:
             pad_token_id=tokenizer.pad_token_id,
         )
     )
-    vae = AutoencoderKL(
-        block_out_channels=(16, 32, 32),
-        down_block_types=("DownEncoderBlock2D",) * 3,
-        up_block_types=("UpDecoderBlock2D",) * 3,
-        latent_channels=LATENT_CHANNELS,
-        norm_num_groups=1,
-        mid_block_add_attention=False,
-        sample_size=SIZE,
-        scaling_factor=1.0,
-    )
+    vae = BlockDct(channels)
+    vae.set_scales(torch.zeros(channels), torch.ones(channels))
     unet = UNet2DConditionModel(
         sample_size=SIZE // 4,
-        in_channels=2 * LATENT_CHANNELS + 1,
-        out_channels=LATENT_CHANNELS,
-        block_out_channels=(32, 64, 96),
+        in_channels=2 * channels + 1,
+        out_channels=channels,
+        block_out_channels=(48, 64, 64),
         layers_per_block=1,
         down_block_types=("DownBlock2D", "CrossAttnDownBlock2D", "DownBlock2D"),
         up_block_types=("UpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
@@ -71,4 +63,4 @@ def untrained_mini() -> Backbone:
         clip_sample=False,
         steps_offset=1,
     )
-    return Backbone(streamline(freeze(vae)), streamline(freeze(unet)), freeze(text_encoder), tokenizer, scheduler)
+    return Backbone(freeze(vae), streamline(freeze(unet)), freeze(text_encoder), tokenizer, scheduler)

@@ -8,8 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from defectbench.datasets.geometry import bounds, centroid, similarity
-from defectbench.methods.window import Window, WindowConfig
+from defectbench.datasets.geometry import bounds, centroid, similarity, square_around
 from defectbench.networks.vision import standardise
 from defectbench.runtime.compute import autocast, image_tensor
 
@@ -47,15 +46,15 @@ class Matcher:
         self, reference: np.ndarray, mask: np.ndarray, normal: np.ndarray, foreground: np.ndarray, aligned: bool
     ) -> np.ndarray:
         """How far the defect's part in `reference` lies from the same part in `normal`. All are of one size."""
-        near = WindowConfig(min_side=max(mask.shape) // 4, whole_frame=not aligned)
-        window = Window.around(mask, near)
-        points = keypoints(mask) - [window.left, window.top]
-        maps = self._similarities(reference[window.area], normal[window.area], points)
+        side = max(max(mask.shape) // 4, round(1.4 * max(bounds(mask)[2:]))) if aligned else max(mask.shape)
+        area = square_around(mask, side)
+        points = keypoints(mask) - [area[1].start, area[0].start]
+        maps = self._similarities(reference[area], normal[area], points)
         if aligned:
-            y, x = np.mgrid[: window.height, : window.width]
+            y, x = np.indices(maps.shape[1:])
             away = np.hypot(x - points[:, 0, None, None], y - points[:, 1, None, None])
             maps -= 0.1 * (away / (POSE_TRUST * max(mask.shape))) ** 2
-        return best_centre(maps, foreground[window.area]) - points[1]
+        return best_centre(maps, foreground[area]) - points[1]
 
     @torch.no_grad()
     def _similarities(self, reference: np.ndarray, normal: np.ndarray, points: np.ndarray) -> np.ndarray:

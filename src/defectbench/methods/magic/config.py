@@ -60,7 +60,7 @@ class MagicConfig(MethodConfig):
     views: Whole = 0
     """Turned and jittered views of the references to train on. 0 takes the references as they are."""
     erase_rim: bool = False
-    """In the masked image that fine-tuning is given, paint over the pixels into which the defect blurs."""
+    """Hide from the U-Net the pixels about the mask into which a defect blurs, in training and in sampling."""
     mask_weight: Weight = 0.0
     """Extra weight of the loss inside the mask."""
     checkpointing: bool = True

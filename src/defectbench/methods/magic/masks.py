@@ -61,7 +61,7 @@ class MaskGenerator(nn.Module):
             for canvas in self._canvases(reference)
         ]
         types = upload([defect_type for defect_type, _ in examples])
-        latents = torch.cat([self.backbone.encode(mask_tensor([c]).expand(1, 3, -1, -1) * 2 - 1) for _, c in examples])
+        latents = torch.cat([self._encode(canvas) for _, canvas in examples])
         optimizer = make_optimizer(config.optimizer, self.parameters())
         condition = self.condition.expand(settings.batch, -1, -1, -1)
 
@@ -78,6 +78,12 @@ class MaskGenerator(nn.Module):
             return {"loss": optimizer_step(optimizer, loss, settings.lr, clip=None)}
 
         train("masks", settings.steps, step, {"generator": self, "optimizer": optimizer}, folder, self.seed)
+
+    def _encode(self, canvas: np.ndarray) -> Tensor:
+        image = canvas.astype(np.float32)
+        if self.config.masks.centred:  # a soft edge is learnt sooner, and is cut at the same outline
+            image = cv2.GaussianBlur(image, (0, 0), 1.5)
+        return self.backbone.encode(mask_tensor([image]).expand(1, 3, -1, -1) * 2 - 1)
 
     def _canvases(self, reference: Picture) -> list[np.ndarray]:
         size = self.config.masks.size

@@ -3,30 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 from torch import Tensor
 
-from defectbench.datasets.foreground import foreground, is_texture
-from defectbench.datasets.geometry import middle, random_point, resize_mask, similarity, warp_image, warp_mask
 from defectbench.methods.backbones.adapters import load_trained, merge_lora, save_trained
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.magic.cama import Matcher, best_overlay, centre_on
+from defectbench.methods.magic.cama import Matcher
 from defectbench.methods.magic.config import MagicConfig
-from defectbench.methods.magic.masks import MaskGenerator, sized_like
+from defectbench.methods.magic.masks import MaskGenerator
+from defectbench.methods.magic.placing import MaskPlacer
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer, make_trainable
 from defectbench.methods.painting import paint, with_grain
-from defectbench.methods.placement.defects import defect_of
 from defectbench.methods.placement.place import Placement, place
-from defectbench.methods.window import Window
+from defectbench.methods.window import Window, with_rim
 from defectbench.networks.vision import dinov2
-from defectbench.runtime.compute import cast_frozen_weights, upload
+from defectbench.runtime.compute import cast_frozen_weights, mask_tensor, upload
 from defectbench.runtime.devices import release_cuda_memory
 
 TEXTURE, MASKS = "texture.safetensors", "masks.safetensors"
-MIN_GAP = 0.2
-"""The share of a mask from which its defect counts as missing material."""
 
 
 class Magic(Method):
@@ -67,14 +62,16 @@ class Magic(Method):
         else:
             rngs = [draw.rng(f"mask {k}") for k in range(config.candidates) for draw in draws]
             shapes = self.masks.sample(draws[0].defect_type, rngs)
-            placed = [
-                self._place(shapes[i :: len(draws)], draw, placements[i] if config.turn else None)
-                for i, draw in enumerate(draws)
-            ]
-            masks, unclipped = [mask for mask, _ in placed], [mask for _, mask in placed]
+            masks, unclipped = [], []
+            for index, (draw, placement) in enumerate(zip(draws, placements, strict=True)):
+                placer, own = MaskPlacer(self.support, draw, config, self.matcher), shapes[index :: len(draws)]
+                unclipped.append(placer.by_pose(own, placement) if config.turn else placer.as_in_paper(own[0]))
+                masks.append(unclipped[-1] & placer.allowed)
         text = self.backbone.embed([config.prompt_for(draw.defect_type) for draw in draws])
 
-        def painter(group: list[int], _: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
+        def painter(group: list[int], windows: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
+            if config.erase_rim:
+                window_masks = mask_tensor([w.mask(with_rim(masks[i])) for i, w in zip(group, windows, strict=True)])
             rngs = [draws[i].rng("texture") for i in group]
             return inpaint(self.backbone, config, normals, window_masks, text[upload(group)], rngs)
 
@@ -83,43 +80,3 @@ class Magic(Method):
             samples = zip(images, (placement.carried for placement in placements), masks, strict=True)
             images = [with_grain(*sample, config.window) for sample in samples]
         return list(map(Placement.sample, placements, images, masks, unclipped))
-
-    def _place(
-        self, shapes: Sequence[np.ndarray], draw: Draw, placement: Placement | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The mask in the normal's frame: cut to the foreground, and before that cut."""
-        config, size, rng = self.config, draw.normal.size, draw.rng("mask placement")
-        allowed, texture = foreground(self.support, draw.normal), is_texture(self.support)
-        cama = config.cama and not texture
-        if placement is not None:
-            carry, template = placement.matrix, placement.mask
-            if (template & allowed).any():  # the rest would be cut off in the end
-                template = template & allowed
-        else:
-            carry = similarity(middle(draw.reference.size), middle(size), scale=max(size) / max(draw.reference.size))
-            template = warp_mask(defect_of(draw).outline(), carry, size)
-            if not template.any():
-                template = resize_mask(defect_of(draw).outline(), *size)
-
-        if config.masks.centred:
-            area = template.sum() * rng.uniform(0.8, 1.2)
-            shapes = [sized_like(shape, template, area) for shape in shapes]
-        else:
-            shapes = [resize_mask(shape, *size) for shape in shapes]
-        shape, matrix = best_overlay(shapes, template) if config.turn else (shapes[0], centre_on(shapes[0], template))
-
-        if cama:
-            reference = warp_image(draw.reference.image(), carry, size)
-            matrix[:, 2] += self.matcher.shift(reference, template, draw.normal.image(), allowed, aligned=config.turn)
-        elif not config.masks.centred and not config.turn:
-            matrix = np.eye(2, 3)
-
-        unclipped = warp_mask(shape, matrix, size)
-        if placement is not None and placement.gap.sum() >= MIN_GAP * placement.mask.sum():
-            unclipped |= placement.gap  # or the rest of a broken tip would be left floating
-        if not config.cama and self.support.allowed is None:
-            allowed = np.ones(size, bool)
-        if (unclipped & allowed).any():
-            return unclipped & allowed, unclipped
-        moved = warp_mask(shape, similarity(random_point(shape, rng), random_point(allowed, rng)), size)
-        return moved & allowed, unclipped if unclipped.any() else moved

@@ -2,18 +2,16 @@
 
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
-from defectbench.datasets.geometry import dilate
 from defectbench.datasets.picture import Support
 from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.patches import Patch
 from defectbench.methods.placement.defects import defects_of
-from defectbench.methods.window import RIM
+from defectbench.methods.window import with_rim
 from defectbench.runtime.compute import cast_frozen_weights, image_tensor, mask_tensor, randn, upload
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.progress import track
@@ -46,9 +44,9 @@ class TextureTrainer:
         config, patches, types = self.config, [], []
         for reference in support.references:
             image, mask = reference.image(), reference.mask()
-            given = _without_rim(image, mask) if config.erase_rim else image
+            hole = with_rim(mask) if config.erase_rim else mask
             for region in [mask] if config.window.whole_frame else [each.outline() for each in defects_of(reference)]:
-                patches.append(Patch.cut([given, image], mask, region, config.window))
+                patches.append(Patch.cut([image], hole, region, config.window))
                 types.append(support.types.index(reference.label))
         rng = np.random.default_rng(derive_seed(self.seed, "views")) if config.views else None
         order = np.arange(max(config.views, len(patches))) % len(patches)
@@ -56,10 +54,10 @@ class TextureTrainer:
         encoded = []
         for start in track(range(0, len(order), at_once), "encoding"):
             views = [patches[i].view(rng, config.upright) for i in order[start : start + at_once]]
-            inputs, targets = (image_tensor([images[k] for images, _ in views]) for k in (0, 1))
+            images = image_tensor([image for (image,), _ in views])
             masks = mask_tensor([mask for _, mask in views])
-            condition = self.backbone.condition(inputs, masks, nearest=config.window.whole_frame)
-            encoded.append((*self.backbone.posterior(targets), condition))
+            condition = self.backbone.condition(images, masks, nearest=config.window.whole_frame)
+            encoded.append((*self.backbone.posterior(images), condition))
         self.mean, self.std, self.condition = (torch.cat(part) for part in zip(*encoded, strict=True))
         self.types = upload(np.array(types)[order])
 
@@ -79,7 +77,3 @@ class TextureTrainer:
     def run(self, folder: Path) -> None:
         state = {"unet": self.backbone.unet, "optimizer": self.optimizer}
         train("texture", self.config.steps, self.step, state, folder, self.seed)
-
-
-def _without_rim(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return cv2.inpaint(image, dilate(mask, RIM).astype(np.uint8), 3, cv2.INPAINT_TELEA)

@@ -9,11 +9,12 @@ from cachetools import LRUCache, cached
 from defectbench.datasets.geometry import bounds, middle, resize_image
 from defectbench.datasets.picture import Picture
 from defectbench.methods.placement.defects import Defect, all_labelled
-from defectbench.methods.window import RIM
 
 BLACK = 0.15
 """Added to each brightness, as a share of the image's mean, so that noise in the dark counts for little."""
 TEXTURE_WEIGHT = 1.3
+RIM = 2
+"""Pixels about its mask into which a real defect blurs."""
 FALLOFF = 4
 """Cells over which the weight of the surroundings falls to 1/e, at least. They tell a screw's head from its neck."""
 SEAM_WEIGHT = 3

@@ -81,7 +81,10 @@ def biased_attention(query: Tensor, prior: Tensor, sets: list[tuple[Tensor, Tens
 
 
 def _per_token(values: Tensor, tokens: int, pool: Any) -> Tensor:
-    return pool(values, round(tokens**0.5)).flatten(2)[..., None]
+    height, width = values.shape[2:]
+    while height * width > tokens:
+        height, width = -(-height // 2), -(-width // 2)
+    return pool(values, (height, width)).flatten(2)[..., None]
 
 
 def instrument(unet: Any, state: AttentionState, features: list[Tensor]) -> None:

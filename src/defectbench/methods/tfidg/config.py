@@ -46,7 +46,7 @@ class TfidgConfig(MethodConfig):
 
     steps: Count = 50
     """DDIM steps."""
-    strength: Share = 0.75
+    strength: Share = 0.5
     """How far the pasted reference is noised at the start. 1 starts from pure noise."""
     temperature: Share = 1.0
     """Scales that noise. A small U-Net leaves some of it behind, which mottles an even defect."""

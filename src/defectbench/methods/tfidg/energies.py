@@ -32,7 +32,7 @@ class Target:
 
     @cached_property
     def roi(self) -> Tensor:
-        return grow(self.cells, max(1, self.cells.shape[2] // 32))
+        return grow(self.cells, max(1, min(self.cells.shape[2:]) // 32))
 
     @cached_property
     def cell_indices(self) -> list[Tensor]:
@@ -60,7 +60,7 @@ class Estimate:
     @cached_property
     def response(self) -> Tensor:
         response = soft_response(self.image, self.target.normal, self.target.reference, self.target.mask)
-        return F.adaptive_avg_pool2d(response, self.clean.shape[2])
+        return F.adaptive_avg_pool2d(response, (self.clean.shape[2], self.clean.shape[3]))
 
     @cached_property
     def distance_error(self) -> Tensor:
@@ -98,12 +98,12 @@ def sinkhorn(e: Estimate) -> Tensor:
 
 def frequency(e: Estimate) -> Tensor:
     """Eqs. 6 to 9, on the grey image about the defect."""
-    taper = torch.hann_window(e.image.shape[2], device=e.image.device)
+    taper = torch.outer(*(torch.hann_window(side, device=e.image.device) for side in e.image.shape[2:]))
     near = F.interpolate(e.target.roi, e.image.shape[2:], mode="bilinear")
 
     def log_spectrum(image: Tensor) -> Tensor:
         grey = image.mean(1, keepdim=True)
-        signal = (grey - _mean_over(grey, near)[:, None, None, None]) * near * taper * taper[:, None]
+        signal = (grey - _mean_over(grey, near)[:, None, None, None]) * near * taper
         return (torch.fft.rfft2(signal, norm="ortho").abs() + 1e-3).log()
 
     return (log_spectrum(e.image) - log_spectrum(e.target.reference)).abs().mean((1, 2, 3))
@@ -116,7 +116,7 @@ def content(e: Estimate) -> Tensor:
 
 def context(e: Estimate) -> Tensor:
     """Eq. 13, on a band about the mask's outline that is 8 px wide at 512 px."""
-    radius = max(1, e.target.mask.shape[2] // 128)
+    radius = max(1, min(e.target.mask.shape[2:]) // 128)
     return _mean_over(e.content_error, F.avg_pool2d(grow(e.target.mask, radius) - shrink(e.target.mask, radius), 4))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from defectbench.methods.painting import paint, with_grain
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.sampler import Sampler
-from defectbench.methods.window import Window
+from defectbench.methods.window import Window, blend
 from defectbench.networks.diffusion import load_controlnet
 from defectbench.runtime.compute import image_tensor
 
@@ -43,5 +44,8 @@ class Tfidg(Method):
         return list(map(Placement.sample, placements, images, masks))
 
     def _template(self, draw: Draw, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
-        """The reference in the normal's frame, and the mask, which is also the label."""
-        return perturbed(draw, placement) if self.config.esc else (placement.carried, placement.mask)
+        """The normal image with the reference's defect pasted in, and the mask, which is also the label."""
+        carried, mask = placement.carried, placement.mask
+        if self.config.esc:
+            carried, mask = perturbed(draw, placement, interpolation=cv2.INTER_LANCZOS4)
+        return blend(draw.normal.image(), carried, mask), mask

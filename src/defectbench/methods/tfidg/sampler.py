@@ -12,7 +12,7 @@ from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.tfidg.attention import AttentionState, instrument
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask, floors
-from defectbench.methods.tfidg.geometry import distance_prior, fusion_mask
+from defectbench.methods.tfidg.geometry import distance_prior, fusion_mask, grow
 from defectbench.runtime.compute import autocast, cast_frozen_weights, mask_tensor, randn_each, to_images, upload
 
 
@@ -54,7 +54,7 @@ class Sampler:
         config, backbone, target = self.config, self.backbone, self.target
         total = min(backbone.horizon - 1, round(config.steps / max(config.strength, 1e-3)))
         steps = backbone.ddim_steps(total)[-config.steps :]
-        start = backbone.add_noise(self.collage, self.noise, steps[0][0])
+        start = backbone.add_noise(target.reference_latent, self.noise, steps[0][0])
         latents = self.noise if config.strength == 1 else start
 
         for index, (t, t_next) in enumerate(steps):
@@ -94,14 +94,12 @@ class Sampler:
         self.target = Target(
             backbone.decode(normal), backbone.decode(reference), masks, normal, reference, cells, blend
         )
-        pasted = torch.lerp(normals, references, masks)
-        self.collage = backbone.encode(pasted)
-        self.edges = None if self.controlnet is None else canny(pasted, zooms or [1.0] * len(pasted))
-        self.condition = backbone.condition(normals, masks)
+        self.edges = None if self.controlnet is None else canny(references, zooms or [1.0] * len(references))
+        self.condition = backbone.condition(normals, grow(masks, backbone.factor))
         self.text, self.empty = backbone.embed(prompts), backbone.embed([""]).expand(len(prompts), -1, -1)
         self.noise = config.temperature * randn_each(normal.shape[1:], rngs)
         if config.energy_floor:
-            self.floors = floors(self.estimate(self.collage))
+            self.floors = floors(self.estimate(reference))
         self.attention.reference_mask = cells if config.reference_attention else None
         self.attention.prior = distance_prior(cells) if config.esc else None
         self.attention.gate = self.target.roi if config.sra else None
@@ -116,7 +114,7 @@ class Sampler:
             self.backbone.predict(self.backbone.add_noise(normal, self.noise, t), t, self.empty, whole)
         # With the sample's own prompt and condition, so that the features differ only where the images do.
         self.attention.record = "reference"
-        self._predict(self.backbone.add_noise(self.collage, self.noise, t), t, self.text)
+        self._predict(self.backbone.add_noise(self.target.reference_latent, self.noise, t), t, self.text)
         self.attention.record = ""
         self.reference_features = list(self.features)
 
