@@ -2,6 +2,7 @@
 
 import doctest
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -95,3 +96,22 @@ def test_the_examples_in_the_docstrings_hold():
 
     results = [doctest.testmod(module) for module in (distances, modules, ranking)]
     assert all(result.attempted and not result.failed for result in results)
+
+
+def test_calling_a_metric_on_good_images_alone_loses_no_batch():
+    batches = [([0.9, 0.8, 0.1], [0, 1, 1]), ([0.5, 0.2], [0, 0]), ([0.7, 0.3], [1, 0])]
+    metric = metrics.ImageScores()
+    own = [metric(torch.tensor(scores), torch.tensor(labels)) for scores, labels in batches]
+    assert own[1] is None and [float(own[index]["image_auroc"]) for index in (0, 2)] == [0, 100]
+    scores, labels = (np.concatenate(part) for part in zip(*batches, strict=True))
+    assert float(metric.compute()["image_auroc"]) == pytest.approx(100 * roc_auc_score(labels, scores))
+
+
+def test_a_jpegs_ringing_is_no_defect_and_every_id_of_a_class_or_instance_is():
+    truth = np.hypot(*np.indices((64, 64)) - 30) < 11
+    ringing = cv2.imdecode(cv2.imencode(".jpg", truth * np.uint8(255), [cv2.IMWRITE_JPEG_QUALITY, 75])[1], 0)
+    classes, instances = (np.zeros(truth.shape, np.uint8) for _ in range(2))
+    classes[truth], instances[truth] = np.resize([1, 2, 255], truth.sum()), 1 + np.arange(truth.sum()) % 200
+    assert (ringing > 0).sum() > 1.2 * truth.sum()
+    for mask in (ringing, classes, instances):
+        assert metrics.pixel_scores(truth, mask)["pixel_f1max"] == 100

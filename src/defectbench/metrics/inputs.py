@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+MAX_CLASS_LEVELS = 8
+
 
 def as_numbers(values: Any, name: str) -> np.ndarray:
     """A finite array, from a numpy array, a list or a torch tensor on any device."""
@@ -26,7 +28,15 @@ def as_labels(values: Any, name: str) -> np.ndarray:
         raise ValueError(f"{name} holds fractions. Give booleans or integers, where 0 is good.")
     if array.dtype.kind in "if" and (array < 0).any():
         raise ValueError(f"{name} holds negative values. Give booleans or integers, where 0 is good.")
-    return np.ascontiguousarray(array, dtype=bool)
+    return np.ascontiguousarray(array > 127 if _rings(array) else array, dtype=bool)
+
+
+def _rings(array: np.ndarray) -> bool:
+    """Whether it is a black-and-white mask with a JPEG's many faint levels. Ids of classes are few, or have no gaps."""
+    if array.dtype != np.uint8 or array.ndim != 2 or array.max(initial=0) < 128:
+        return False
+    counts = np.bincount(array[array > 0])[1:]
+    return MAX_CLASS_LEVELS < np.count_nonzero(counts) < len(counts)
 
 
 def as_planes(values: Any, name: str) -> list[Any]:

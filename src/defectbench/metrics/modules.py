@@ -22,6 +22,17 @@ class _Collecting(Metric):
         for name in states:
             self.add_state(name, default=[], dist_reduce_fx="cat")
 
+    def forward(self, *batch: Any, **options: Any) -> Any:
+        """`update`, and return this batch's own result. One that has none, such as good images alone, gives None."""
+        self.update(*batch, **options)
+        alone = type(self)(sync_on_compute=False).to(self.device)
+        alone.update(*batch, **options)
+        try:
+            self._forward_cache = alone.compute()
+        except ValueError:
+            self._forward_cache = None
+        return self._forward_cache
+
     def _keep(self, name: str, array: np.ndarray) -> None:
         getattr(self, name).append(torch.tensor(np.ascontiguousarray(array), device=self.device))
 
