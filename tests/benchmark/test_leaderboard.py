@@ -4,15 +4,21 @@ import io
 import itertools
 import shutil
 import subprocess
+from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from fake_records import record_of, write
+from matplotlib.colors import to_hex
 
 from defectbench import api
+from defectbench.benchmark.results import charts, tracking
+from defectbench.benchmark.results.leaderboard import View
 from defectbench.benchmark.results.records import StoredScore
 from defectbench.benchmark.results.storage import write_record
+from defectbench.benchmark.results.views import read_tables
 from defectbench.evaluators.contract import Metric
 
 ODD_NAME = '=1+1 <script>document.title="run"</script> $x_1$ | 50% \\a{b}'
@@ -249,11 +255,58 @@ def test_the_latex_tables_compile(two_categories, cli, tmp_path):
     options = "leaderboard", "--out", two_categories, "--format", "latex"
     tables = cli(*options).out + cli(*options, "--by", "category", "--metric", "accuracy,error").out
     (tmp_path / "t.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
     )
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0 and r"+10.0 $\pm$" in tables and r"\textbf{90.0}" in tables, done.stdout
+    assert "Overfull" not in done.stdout and "multiply defined" not in done.stdout
+
+
+def test_latex_has_a_papers_names_arrows_a_label_and_one_tabular(tmp_path, cli):
+    metrics = [Metric(name, unit="%", higher_is_better=name != "kid_dinov2") for name in ("pixel_ap", "kid_dinov2")]
+    for method, metric in itertools.product(("magic", "tfidg", "aliaug", "real-only", "cut-paste"), metrics):
+        write(tmp_path, method, 0, 20, metric=metric)
+    options = "--format", "latex", "--by", "category", "--metric", "pixel_ap,kid_dinov2"
+    text = cli("leaderboard", "--out", tmp_path, *options).out
+    assert text.count(r"\begin{tabular}") == text.count(r"\label{tab:") == 1
+    assert all(name in text for name in (r"Pixel AP $\uparrow$", r"KID DINOv2 $\downarrow$", "TF-IDG (mini)"))
+
+
+def test_tables_that_differ_only_in_the_number_of_samples_say_it(tmp_path, cli):
+    for count in (8, 16):
+        write(tmp_path, "good", 0, 30, protocol_id=f"v-{count}", parameters={"run.count": count})
+    lines = cli("leaderboard", "--out", tmp_path, "--format", "md").out.splitlines()
+    titles = [line for line in lines if "set," in line]
+    assert len(titles) == 2 and "16 samples a type" in titles[0] and "8 samples a type" in titles[1]
+
+
+def test_mlflow_names_the_number_of_samples_and_files_the_cost_of_making_them_apart(tmp_path):
+    from mlflow import MlflowClient
+
+    record = record_of("good", 0, np.ones(40), parameters={"run.count": 8})
+    scored = replace(record, evaluator="other", judge="other", costs={"seconds_other": 2.0})
+    (tmp_path / "store").mkdir()
+    experiment = tracking.mirror([record, scored], tmp_path)
+    (run,) = MlflowClient(tracking.local_uri(tmp_path)).search_runs([experiment])
+    assert run.info.run_name == "good nut seed 0, 8 samples"
+    assert run.data.metrics["cost/making/seconds_fit"] == 9 and run.data.metrics["cost/other/seconds_other"] == 2
+
+
+def test_a_method_keeps_its_colour_and_no_legend_lies_on_a_chart(tmp_path):
+    for shots, right in ((1, {"a": 30, "b": 25}), (2, {"a": 25, "b": 30})):
+        for method, score in (right | {"real-only": 20}).items():
+            write(tmp_path, method, 0, score, shots=shots)
+    tables, found = read_tables([tmp_path], View()), defaultdict(set)
+    for table in tables:
+        for figure in charts.of_table(table, tables, charts.colours_of(tables)).values():
+            figure.draw_without_rendering()
+            if legend := (axes := figure.axes[0]).get_legend():
+                assert not legend.get_window_extent().overlaps(axes.get_window_extent())
+                for handle, name in zip(*axes.get_legend_handles_labels(), strict=True):
+                    colour = handle[0].get_color() if isinstance(handle, tuple) else handle.get_facecolor()[0]
+                    found[name].add(to_hex(colour))
+    assert [len(colours) for colours in found.values()] == [1, 1, 1] and len(set.union(*found.values())) == 3
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -273,6 +326,8 @@ def test_the_report_in_a_browser(machines, cli):
         assert verdict.startswith("Better than real defects alone in accuracy: good (+40.0")
         assert ODD_NAME in page.locator("td").all_inner_texts() and page.title() == "defectbench report"
         assert page.get_by_alt_text("Gain against shots").count() == 1
+        both = page.locator("table", has=page.get_by_role("columnheader", name="shots"))
+        assert both.count() == 1 and both.locator("td:first-child").all_inner_texts() == ["1", "1", "2", "2"]
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         for width in (1400, 360):
             page.set_viewport_size({"width": width, "height": 800})

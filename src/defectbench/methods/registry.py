@@ -11,6 +11,8 @@ RIVALS = (REAL_ONLY, CUT_PASTE)
 @dataclass(frozen=True, kw_only=True)
 class BuiltInMethod:
     description: str
+    title: str = ""
+    """Its paper's spelling of its name."""
     version: int = 1
     """Raise it when the same settings give other samples."""
     method: str = ""
@@ -24,18 +26,21 @@ METHODS = {
     "magic": BuiltInMethod(
         description="fine-tuned inpainting with prompt perturbation, adaptive guidance and mask alignment",
         version=4,
+        title="MAGIC",
         method="magic.method:Magic",
         config="magic.config:MagicConfig",
     ),
     "tfidg": BuiltInMethod(
         description="training-free energy guidance with four added constraints",
         version=4,
+        title="TF-IDG",
         method="tfidg.method:Tfidg",
         config="tfidg.config:TfidgConfig",
     ),
     "aliaug": BuiltInMethod(
         description="a defect in one U-Net call, by LoRA and skip connections",
         version=4,
+        title="Ali-AUG",
         method="aliaug.method:AliAug",
         config="aliaug.config:AliAugConfig",
     ),

@@ -8,6 +8,7 @@ from defectbench.benchmark.results import notes
 from defectbench.benchmark.results.display import BLANK, Column, Grid, number
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
+from defectbench.benchmark.results.paper_names import paper_names
 from defectbench.benchmark.results.statistics import HARMS, HELPS, Estimate
 
 MEAN = "mean"
@@ -44,7 +45,8 @@ def category_grid(table: Table, gains: bool) -> Grid:
     if gains:
         below.append("* marks a gain with a verdict: its p, corrected for all the table's cells, is at most 0.05.")
     title = f"{table.title}; gains over {next(iter(table.rivals))}" if gains else table.title
-    return Grid(title=title, columns=columns, notes=below + notes.failure_notes(table) + notes.cautions(table))
+    below += notes.failure_notes(table) + notes.cautions(table)
+    return Grid(title=title, columns=columns, notes=below, paper_names=paper_names(table))
 
 
 def category_frame(tables: list[Table], gains: bool) -> pd.DataFrame:

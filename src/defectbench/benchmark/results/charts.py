@@ -2,6 +2,7 @@
 
 import io
 from collections import defaultdict
+from itertools import cycle
 from typing import Any
 
 import matplotlib
@@ -20,17 +21,24 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+BESIDE: Any = {"fontsize": 8, "loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False}
 COLOURS = {HELPS: "#1a7f4b", HARMS: "#b3261e"}
 
 
+def colours_of(tables: list[Table]) -> dict[str, Any]:
+    """One for each method, by its name on a chart, so that it is the same on all of them."""
+    names = sorted({_name(entry) for table in tables for entry in table.entries})
+    palette = matplotlib.color_sequences["tab10" if len(names) <= 10 else "tab20"]
+    return dict(zip(names, cycle(palette)))
+
+
 @matplotlib.rc_context(STYLE)
-def of_table(table: Table, tables: list[Table]) -> dict[str, Figure]:
-    """The charts that have something to show, by title. `tables` may hold the same runs with other shots."""
-    series = [other for other in tables if _all_but_shots(other) == _all_but_shots(table)]
+def of_table(table: Table, series: list[Table], colours: dict[str, Any]) -> dict[str, Figure]:
+    """The charts that have something to show, by title. `series` holds it and the same runs with other shots."""
     drawn = {
         "Gains": _gains(table),
-        "Gain against shots": _against_shots(series) if series[0] is table else None,
-        "Score against cost": _against_cost(table),
+        "Gain against shots": _against_shots(series, colours) if series[0] is table else None,
+        "Score against cost": _against_cost(table, colours),
     }
     return {title: axes.figure for title, axes in drawn.items() if axes and isinstance(axes.figure, Figure)}
 
@@ -41,18 +49,6 @@ def saved(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
     return buffer.getvalue()
-
-
-def _all_but_shots(table: Table) -> tuple[object, ...]:
-    return (
-        table.dataset,
-        table.protocol,
-        table.protocol_id,
-        table.lead.label,
-        table.lead.judge,
-        table.seeds,
-        [part.category for part in table.parts],
-    )
 
 
 def _axes(height: float) -> Axes:
@@ -87,7 +83,7 @@ def _gains(table: Table) -> Axes | None:
     return axes
 
 
-def _against_shots(tables: list[Table]) -> Axes | None:
+def _against_shots(tables: list[Table], colours: dict[str, Any]) -> Axes | None:
     lines = defaultdict(list)
     for table in tables:
         for name, gain in _lead_gains(table) if table.shots else ():
@@ -97,15 +93,15 @@ def _against_shots(tables: list[Table]) -> Axes | None:
     axes = _axes(3.2)
     for name, points in lines.items():
         x, y, half = zip(*points, strict=True)
-        axes.errorbar(x, y, half, marker="o", capsize=3, label=name)
+        axes.errorbar(x, y, half, marker="o", capsize=3, label=name, color=colours[name])
     axes.axhline(0, color="#999", linewidth=1)
     shots = [table.shots for table in tables if table.shots]
     axes.set(xlabel="references of each type", ylabel=f"gain in {tables[0].lead.label}", xticks=shots)
-    axes.legend(frameon=False)
+    axes.legend(**BESIDE)
     return axes
 
 
-def _against_cost(table: Table) -> Axes | None:
+def _against_cost(table: Table, colours: dict[str, Any]) -> Axes | None:
     """By the score of the samples alone, where the protocol has that arm."""
     alone = any(entry.score(table.lead, "synthetic") for entry in table.entries)
     points = [
@@ -117,7 +113,7 @@ def _against_cost(table: Table) -> Axes | None:
         return None
     axes = _axes(3.0)
     for name, seconds, value in points:
-        axes.scatter(seconds, value, label=name)
+        axes.scatter(seconds, value, label=name, color=colours[name])
     ylabel = f"{table.lead.label}, synthetic alone" if alone else table.lead.label
     costs = [seconds for _, seconds, _ in points]
     axes.set(
@@ -125,5 +121,5 @@ def _against_cost(table: Table) -> Axes | None:
     )
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter("")
-    axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    axes.legend(**BESIDE)
     return axes

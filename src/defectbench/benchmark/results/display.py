@@ -1,10 +1,11 @@
 """Leaderboards for people: each cell as text."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from defectbench.benchmark.results import notes
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
+from defectbench.benchmark.results.paper_names import paper_names
 from defectbench.benchmark.results.statistics import Estimate
 from defectbench.methods.registry import REAL_ONLY
 
@@ -32,6 +33,8 @@ class Grid:
     title: str
     columns: list[Column]
     notes: list[str] = field(default_factory=list)
+    paper_names: dict[str, str] = field(default_factory=dict)
+    """What LaTeX writes in place of a heading or a cell."""
 
     @property
     def header(self) -> list[str]:
@@ -93,7 +96,7 @@ def ranking_grid(table: Table) -> Grid:
         *notes.failure_notes(table),
         *notes.cautions(table),
     ]
-    return Grid(title=table.title, columns=_filled(columns), notes=below)
+    return Grid(title=table.title, columns=_filled(columns), notes=below, paper_names=paper_names(table))
 
 
 def details_grid(table: Table) -> Grid:
@@ -109,7 +112,8 @@ def details_grid(table: Table) -> Grid:
     ]
     if floors:
         below.append(f"For {REAL_ONLY}, the references stand in for samples in {', '.join(floors)}.")
-    return Grid(title="Other scores", columns=_filled(columns), notes=below + notes.undefined_notes(table))
+    below += notes.undefined_notes(table)
+    return Grid(title="Other scores", columns=_filled(columns), notes=below, paper_names=paper_names(table))
 
 
 def grids(table: Table) -> list[Grid]:
@@ -117,6 +121,24 @@ def grids(table: Table) -> list[Grid]:
     details = details_grid(table)
     has_scores = not all(column.is_label for column in details.columns)
     return [ranking_grid(table), details] if has_scores else [ranking_grid(table)]
+
+
+def stacked(by_shots: dict[str, Grid]) -> Grid:
+    """Like grids for several numbers of shots as one, with a first column for that number."""
+    grids = list(by_shots.values())
+    if len(grids) == 1:
+        return grids[0]
+    columns = [Column(name="shots", cells=[name for name, grid in by_shots.items() for _ in grid.rows], is_label=True)]
+    for heading, model in {column.heading: column for grid in grids for column in grid.columns}.items():
+        cells: list[str] = []
+        bold: set[int] = set()
+        for grid in grids:
+            blank = Column(name="", cells=[BLANK] * len(grid.rows))
+            own = next((column for column in grid.columns if column.heading == heading), blank)
+            bold |= {len(cells) + row for row in own.bold}
+            cells += own.cells
+        columns.append(replace(model, cells=cells, bold=frozenset(bold)))
+    return replace(grids[0], columns=columns, notes=list(dict.fromkeys(note for grid in grids for note in grid.notes)))
 
 
 def _method_columns(entries: list[Entry]) -> list[Column]:

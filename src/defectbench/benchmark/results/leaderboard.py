@@ -64,6 +64,8 @@ class Table:
     """Each evaluator's first. Verdicts are corrected for all of these, whichever are shown."""
     other_copies: list[Part]
     """Other copies of its categories' data, which are in other tables."""
+    samples: str = ""
+    """The size of its sets and its protocol's id, where another table differs from it only in these."""
 
     @property
     def lead(self) -> Measure:
@@ -83,7 +85,8 @@ class Table:
         names = [f"{name} {data_id}" if name in ambiguous else name for name, data_id in self.parts]
         count = "1 category" if len(names) == 1 else f"{len(names)} categories"
         shots = f", {self.shots}-shot" if self.shots else ""
-        return f"{self.dataset}, {count} ({', '.join(names)}); preset {self.preset}, protocol {self.protocol}{shots}"
+        title = f"{self.dataset}, {count} ({', '.join(names)}); preset {self.preset}, protocol {self.protocol}{shots}"
+        return f"{title}, {self.samples}" if self.samples else title
 
     def records(self) -> Iterator[Record]:
         return (record for entry in self.entries for record in entry.records)
@@ -127,7 +130,15 @@ def build_tables(records: list[Record], view: View) -> list[Table]:
     by_context = defaultdict(list)
     for record in _of_categories(records, view.categories) if view.categories else records:
         by_context[record.context].append(record)
-    return [table for _, own in sorted(by_context.items()) for table in _tables_of_context(own, view)]
+    tables = [table for _, own in sorted(by_context.items()) for table in _tables_of_context(own, view)]
+    return [_told_apart(table, tables) for table in tables]
+
+
+def _told_apart(table: Table, tables: list[Table]) -> Table:
+    if all(other.protocol_id == table.protocol_id for other in tables if other.title == table.title):
+        return table
+    count = next(table.records()).count
+    return replace(table, samples=f"{count} samples a type ({table.protocol_id})" if count else table.protocol_id)
 
 
 def _of_categories(records: list[Record], categories: Sequence[str]) -> list[Record]:

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 from defectbench.benchmark.results.display import Column, Grid
+from defectbench.runtime.hashing import digest
 
-LATEX_WIDTH = 78
-"""Characters of small type across a page of the article class."""
 _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$"},
+    **{"↑": r"$\uparrow$", "↓": r"$\downarrow$"},
 }
 
 
@@ -24,11 +25,27 @@ def markdown(grid: Grid) -> str:
 
 
 def latex(grid: Grid) -> str:
-    """Needs the booktabs package. A table too wide for the page is cut into blocks, one below the other."""
+    """Needs the packages booktabs and graphicx. A table too wide for the page is scaled down to its width."""
+
+    def named(text: str) -> str:
+        return grid.paper_names.get(text, text)
+
+    columns = [
+        replace(column, name=named(column.name), group=named(column.group), cells=list(map(named, column.cells)))
+        for column in grid.columns
+    ]
     caption = _latex_text(f"{grid.title}. {' '.join(grid.notes)}")
-    tabulars = "\\par\\medskip\n".join(map(_tabular, blocks(grid, LATEX_WIDTH)))
-    start = r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{4pt}", rf"\caption{{{caption}}}"
-    return "\n".join([*start, r"\smallskip", tabulars + r"\end{table}", ""])
+    lines = [
+        r"\begin{table}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        rf"\caption{{{caption}}}",
+        rf"\label{{tab:defectbench-{digest(grid.title, grid.header, grid.rows)[:6]}}}",
+        r"\smallskip",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        _tabular(columns) + "}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def blocks(grid: Grid, width: int) -> Iterator[list[Column]]:
@@ -54,7 +71,8 @@ def _width(columns: list[Column]) -> int:
 
 
 def _tabular(columns: list[Column]) -> str:
-    lines = [rf"\begin{{tabular}}{{{'l' * len(columns)}}}", r"\toprule"]
+    alignment = "".join("l" if column.is_label else "c" for column in columns)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     if any(column.group for column in columns):
         headings, rules, first = [], [], 1
         for group, members in groupby(columns, key=lambda column: column.group):
@@ -66,7 +84,7 @@ def _tabular(columns: list[Column]) -> str:
         lines += [" & ".join(headings) + r" \\", " ".join(rules)]
     lines += [" & ".join(_latex_text(column.name) for column in columns) + r" \\", r"\midrule"]
     lines += [" & ".join(row) + r" \\" for row in _rows(columns, _latex_text, bold=r"\textbf{{{}}}".format)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 
 def _rows(columns: list[Column], text: Callable[[str], str], bold: Callable[[str], str]) -> list[list[str]]:

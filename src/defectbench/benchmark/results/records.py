@@ -89,6 +89,11 @@ class Record:
         """Runs that differ in this are never in one table."""
         return self.dataset, self.preset, self.protocol, self.shots or 0, self.protocol_id
 
+    @property
+    def count(self) -> int | None:
+        """Samples of each type, if the record says."""
+        return self.parameters.get("run.count")
+
     @cached_property
     def undefined(self) -> list[StoredScore]:
         """The scores of the whole category that have no value."""

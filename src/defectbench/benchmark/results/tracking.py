@@ -137,7 +137,8 @@ def _log(client: Any, experiment: str, run_tag: str, records: list[Record], cont
 
     first, now = records[0], int(time.time() * 1000)
     shots = f" {first.shots}-shot" if first.shots else ""
-    name = f"{first.method} {first.category}{shots} seed {first.seed}"
+    count = f", {first.count} samples" if first.count else ""
+    name = f"{first.method} {first.category}{shots} seed {first.seed}{count}"
     run = client.create_run(experiment, tags={RUN_TAG: run_tag}, run_name=name).info.run_id
     parameters: dict[str, Any] = {}
     metrics: dict[tuple[str, int], float] = {}
@@ -161,7 +162,9 @@ def _log(client: Any, experiment: str, run_tag: str, records: list[Record], cont
 
 def _metrics(record: Record) -> dict[tuple[str, int], float]:
     """By MLflow's key and step."""
-    metrics = {(_key("cost", record.evaluator, name), 0): value for name, value in record.costs.items()}
+    # One evaluator's record holds the costs of making the samples, in place of its own.
+    owner = record.evaluator if f"seconds_{record.evaluator}" in record.costs else "making"
+    metrics = {(_key("cost", owner, name), 0): value for name, value in record.costs.items()}
     for name, curve in record.losses.items():
         metrics |= {(_key("loss", *name.split("/")), int(step)): value for step, value in curve}
     for score in record.scores:
