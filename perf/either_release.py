@@ -53,10 +53,12 @@ def read_tasks(data: Path, shots: int | None = None) -> dict[str, Task]:
 
 
 def preset_config(name: str, preset: str) -> Any:
-    presets = importlib.import_module("defectbench.benchmark" + (".presets" if IS_FIRST else ".config.presets"))
     configs = importlib.import_module("defectbench.evaluators" + (".config" if IS_FIRST else f".{name}.config"))
-    own = {key.partition(".")[2]: value for key, value in presets.PRESETS[preset].items() if key.startswith(f"{name}.")}
-    return getattr(configs, f"{name.title()}Config")(**own)
+    kind = getattr(configs, f"{name.title()}Config")
+    if not IS_FIRST:
+        return kind(**kind.presets.get(preset, {}))
+    values = importlib.import_module("defectbench.benchmark.presets").PRESETS[preset]
+    return kind(**{key.partition(".")[2]: value for key, value in values.items() if key.startswith(f"{name}.")})
 
 
 def evaluator_module(name: str) -> Any:

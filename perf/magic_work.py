@@ -13,8 +13,7 @@ from race import Race
 from random_models import random_backbone
 from torch import Tensor
 
-from defectbench.benchmark.config.presets import PRESETS
-from defectbench.benchmark.config.settings import configure
+from defectbench.benchmark.config.settings import configure, preset_values
 from defectbench.datasets.picture import Picture, Support
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.backbones.mini_networks import untrained_mini
@@ -146,7 +145,7 @@ def _size_name(full: bool) -> str:
 
 def _config(full: bool) -> MagicConfig:
     """With the objective and the optimiser that plain diffusers has."""
-    config = configure(MagicConfig, "magic", PRESETS["paper" if full else "cpu"])
+    config = configure(MagicConfig, "magic", preset_values(MagicConfig, "magic", "paper" if full else "cpu"))
     config = replace(config, views=0, mask_weight=0, optimizer="adamw", gpp_train=False, gpp_sample=False, sag=False)
     window = replace(config.window, largest_size=config.window.size, whole_frame=True)
     return replace(config, window=window, checkpointing=False)

@@ -14,8 +14,7 @@ import torch
 from huggingface_hub import snapshot_download
 from trials import plan, print_table, run
 
-from defectbench.benchmark.config.presets import PRESETS
-from defectbench.benchmark.config.settings import configure
+from defectbench.benchmark.config.settings import configure, preset_values
 from defectbench.datasets.geometry import box_around
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.backbones.mini_networks import untrained_mini
@@ -35,7 +34,7 @@ def real_autoencoder() -> Path:
 
 
 def window_on(preset: str) -> WindowConfig:
-    return configure(MagicConfig, "magic", PRESETS[preset]).window
+    return configure(MagicConfig, "magic", preset_values(MagicConfig, "magic", preset)).window
 
 
 @torch.no_grad()

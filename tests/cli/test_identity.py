@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,10 +13,13 @@ from fakes import scores, small, tree
 
 import defectbench
 from defectbench import api
+from defectbench.benchmark.config.settings import DataConfig
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.engine.scheduler import in_order
-from defectbench.benchmark.planning.cases import benchmark_cases
+from defectbench.benchmark.engine.sources import PACKAGE, _sources
+from defectbench.benchmark.planning.cases import benchmark_cases, make_case, read_dataset
 from defectbench.benchmark.workflows.session import make_planner
+from defectbench.datasets.split import SplitRule, benchmark_split
 
 METHOD = """
 from defectbench.methods.controls import ControlConfig, Method, Sham
@@ -170,9 +174,21 @@ def test_a_set_made_from_more_than_the_table_allows_is_refused(cli, vials, tmp_p
     assert "is damaged" in refusal(tmp_path / "all")
 
 
-def test_a_preset_enters_a_jobs_key_by_its_values_and_not_as_source_code(vials, tmp_path):
-    """Or a change to one method's preset would fit every other method again."""
+def test_a_jobs_key_follows_its_own_code_and_not_the_engines_or_another_methods(vials, tmp_path):
     setup = resolve(api.Request(methods="magic", dataset=vials, preset="quick", out=tmp_path), with_controls=False)
     planner, (case,) = make_planner(setup, setup.evaluators), benchmark_cases(setup, download=False)[1]
-    sources = {name for stage in in_order(planner.job(case, setup.methods[0]).goals) for name in stage.code}
-    assert any("magic" in name for name in sources) and not any("presets" in name for name in sources)
+    roots = {name for stage in in_order(planner.job(case, setup.methods[0]).goals) for name in stage.code}
+    followed = {path.relative_to(PACKAGE).as_posix() for path in _sources(roots)}
+    unrelated = ("benchmark/config/presets.py", "benchmark/engine/slurm.py", "methods/tfidg/", "benchmark/results/")
+    assert "methods/magic/cama.py" in followed and not [file for file in followed if file.startswith(unrelated)]
+
+
+def test_the_name_of_the_data_tells_a_declared_surface_from_an_object(vials, tmp_path):
+    dataset, items = read_dataset(resolve(api.Request(dataset=vials, out=tmp_path), False), download=False)
+    (category,), split = dataset.categories, benchmark_split(items["vials"], SplitRule())
+
+    def name(texture, kind):
+        return make_case(replace(category, texture=texture), split, DataConfig(kind=kind), None, 0).data_id
+
+    assert len({name(texture, "auto") for texture in (None, True, False)}) == 3
+    assert name(True, "auto") == name(None, "texture")

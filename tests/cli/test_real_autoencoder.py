@@ -10,8 +10,7 @@ from fakes import read, rendered, sets
 from gpu_stages import window_of
 from random_models import BACKBONE_OF
 
-from defectbench.benchmark.config.presets import PRESETS
-from defectbench.benchmark.config.settings import configure
+from defectbench.benchmark.config.settings import configure, preset_values
 from defectbench.datasets.geometry import dilate
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.generator import SKIP_SHARE, Generator
@@ -56,5 +55,7 @@ def test_each_skip_of_aliaug_is_on_the_scale_of_what_it_is_added_to(with_real_au
 def test_fast_has_the_mends_whose_cause_is_not_mini():
     kinds = {"magic": MagicConfig, "tfidg": TfidgConfig, "aliaug": AliAugConfig}
     for preset in ("cpu", "fast"):
-        magic, tfidg, aliaug = (configure(kind, name, PRESETS[preset]) for name, kind in kinds.items())
+        magic, tfidg, aliaug = (
+            configure(kind, name, preset_values(kind, name, preset)) for name, kind in kinds.items()
+        )
         assert magic.erase_rim and tfidg.energy_floor and aliaug.eraser == "aligned"

@@ -7,22 +7,19 @@ from diffusers import StableDiffusionInpaintPipeline
 from fakes import box, noise, rendered
 from hypothesis import given
 from hypothesis import strategies as st
-from round_trip import finest_texture, through
+from round_trip import finest_texture, through, window_on
 from scipy.fft import dctn
 
-from defectbench.benchmark.config.presets import PRESETS
-from defectbench.benchmark.config.settings import configure
 from defectbench.datasets.geometry import dilate, middle, similarity
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.backbones.config import MiniConfig
 from defectbench.methods.backbones.mini import train_mini
 from defectbench.methods.backbones.mini_networks import untrained_mini
-from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.window import FEATHER, Window, with_rim
 from defectbench.networks.block_dct import GREY_CHANNELS, BlockDct
 from defectbench.runtime.compute import image_tensor
 
-ON_MINI, ON_FAST = (configure(MagicConfig, "magic", PRESETS[name]).window for name in ("cpu", "fast"))
+ON_MINI, ON_FAST = window_on("cpu"), window_on("fast")
 GREY_MINI = untrained_mini(GREY_CHANNELS)
 
 

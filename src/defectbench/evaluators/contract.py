@@ -10,6 +10,7 @@ import numpy as np
 from defectbench.datasets.picture import Picture, Support
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.hub import Weights
+from defectbench.runtime.settings import Presets
 
 PER_IMAGE = "per_image.npz"
 """What `rescore` needs of each test image. An evaluator saves it in each arm's folder."""
@@ -100,6 +101,9 @@ class Task:
 @dataclass(frozen=True)
 class EvaluatorConfig:
     """An evaluator's settings. Each field of a subclass can be changed with `--set <evaluator>.<field>=...`."""
+
+    presets: ClassVar[Presets] = {}
+    """A subclass inherits them, except for a field to which it gives a default of its own."""
 
     def networks(self) -> tuple[str, ...]:
         """The pretrained networks needed, by their names in `NetworkSources`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from defectbench.datasets.picture import Picture, Support
 from defectbench.runtime.hashing import derive_seed
-from defectbench.runtime.settings import Count
+from defectbench.runtime.settings import Count, Presets
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class MethodConfig:
     """Fit one model for each defect type, not one for the category."""
     samples_per_batch: Count = 16
     """Samples made in one call of `generate`."""
+
+    presets: ClassVar[Presets] = {}
+    """A subclass inherits them, except for a field to which it gives a default of its own."""
+    ablations: ClassVar[Sequence[Mapping[str, Any]]] = ()
+    """The further runs of `--ablations`, each as changes to the settings."""
 
     fits: ClassVar[bool] = True
     sampling_only: ClassVar[tuple[str, ...]] = ()

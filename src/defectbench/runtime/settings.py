@@ -1,9 +1,12 @@
 """Value ranges for settings. The harness checks them when it applies `--set`."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 from annotated_types import Ge, Gt, Le, MultipleOf
 
+Presets = Mapping[str, Mapping[str, Any]]
+"""For each preset, the settings that differ from a config's defaults. A nested one is a dict, or has a dotted name."""
 Count = Annotated[int, Ge(1)]
 Whole = Annotated[int, Ge(0)]
 Positive = Annotated[float, Gt(0)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from defectbench.benchmark.config.settings import Changes, configure, differences, dump
+from defectbench.benchmark.config.settings import Changes, configure, differences, dump, flatten, preset_values
 from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.contract import Evaluator, Metric
 from defectbench.methods.backbones.config import MINI
@@ -58,6 +58,7 @@ class MethodSpec(Component):
     redraws: bool = False
     needs_inpainting: bool = False
     saves_whole_backbone: bool = False
+    ablations: tuple[Changes, ...] = ()
 
     @property
     def label(self) -> str:
@@ -92,15 +93,21 @@ class Choice:
 
     name: str
     target: Target
-    preset: Changes
+    preset: str
+    protocol: Changes
+    """The protocol's changes to the preset."""
     changes: Changes
-    """The user's, on top of the preset's."""
+    """The user's, on top of those."""
     networks: NetworkSources
+
+    def standard(self, kind: type) -> Changes:
+        """The preset's and the protocol's values for a config class."""
+        return preset_values(kind, self.name, self.preset) | self.protocol
 
 
 def describe_method(choice: Choice, kind: type[MethodConfig], version: str, source: Source | None) -> MethodSpec:
     """From the method's config class alone."""
-    config = configure(kind, choice.name, choice.preset | choice.changes)
+    config = configure(kind, choice.name, choice.standard(kind) | choice.changes)
     weights = {name: choice.networks.weights(name) for name in config.networks()}
     if config.backbone not in ("", MINI):
         weights["backbone"] = Weights(config.backbone, f"{choice.name}.backbone", layout="pipeline")
@@ -111,7 +118,7 @@ def describe_method(choice: Choice, kind: type[MethodConfig], version: str, sour
         source=source,
         settings=dump(config),
         weights=weights,
-        changes=differences(config, configure(kind, choice.name, choice.preset)),
+        changes=differences(config, configure(kind, choice.name, choice.standard(kind))),
         backbone=config.backbone,
         typed=config.typed,
         when_typed=dict(config.when_typed),
@@ -121,12 +128,13 @@ def describe_method(choice: Choice, kind: type[MethodConfig], version: str, sour
         redraws=config.redraws,
         needs_inpainting=config.needs_inpainting,
         saves_whole_backbone=config.saves_whole_backbone(),
+        ablations=tuple(dict(flatten(row, f"{choice.name}.")) for row in config.ablations),
     )
 
 
 def describe_evaluator(choice: Choice, cls: type[Evaluator], source: Source | None) -> EvaluatorSpec:
     """From the evaluator's class."""
-    config = configure(cls.Config, choice.name, choice.preset | choice.changes)
+    config = configure(cls.Config, choice.name, choice.standard(cls.Config) | choice.changes)
     metrics = tuple(cls(config).metrics())
     if not metrics or not all(type(metric) is Metric for metric in metrics):
         raise UserError(f"{cls.__name__}.metrics must return a list of defectbench.evaluators.contract.Metric.")

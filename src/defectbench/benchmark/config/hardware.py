@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from defectbench.benchmark.config.settings import RunConfig
-from defectbench.benchmark.engine.slurm import SlurmConfig
+from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.runtime.devices import DeviceChoice, Gpu, Precision, check_cuda
 
 MIN_GPU_GIB = {"fast": {"bf16": 11, "fp32": 14}, "paper": {"bf16": 20, "fp32": 20}}

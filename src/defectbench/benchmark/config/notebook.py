@@ -4,6 +4,7 @@ import dataclasses
 import io
 import pickle
 import sys
+from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -70,9 +71,15 @@ class Fingerprint:
             return [self._describe(item) for item in value]
         if hasattr(value, "detach"):  # a pickled tensor holds its address
             return self._describe(value.detach().cpu().double().numpy())
-        if hasattr(value, "__dict__") and not self._is_seen(value):
-            return self._describe([type(value), vars(value)])
-        return type(value).__name__ if hasattr(value, "__dict__") else cloudpickle.dumps(value).hex()
+        if self._is_seen(value):
+            return type(value).__name__
+        try:  # as pickle takes it apart, so that nothing that a worker gets is overlooked
+            parts = value.__reduce_ex__(4)
+        except TypeError:
+            return cloudpickle.dumps(value).hex()
+        if isinstance(parts, str):  # it goes by name, as a cached function does
+            return [parts, self._describe(getattr(value, "__wrapped__", None))]
+        return self._describe([list(part) if isinstance(part, Iterator) else part for part in parts])
 
     def _is_seen(self, value: Any) -> bool:
         """False the first time, so that definitions that refer to each other are described once."""
@@ -102,7 +109,9 @@ class Fingerprint:
 
 def _is_written_method(cls: type, member: Any) -> bool:
     """A dataclass's special methods are generated from its fields, and a config's fields are named apart."""
-    return isinstance(member, FunctionType) and (not dataclasses.is_dataclass(cls) or "post_init" in member.__name__)
+    if not isinstance(member, FunctionType) or member.__name__ == "__annotate__":  # Python makes that one
+        return False
+    return not dataclasses.is_dataclass(cls) or "post_init" in member.__name__
 
 
 def _names_used(code: CodeType) -> set[str]:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from defectbench.benchmark.engine.slurm import SlurmConfig
+from defectbench.benchmark.config import names
+from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.methods.backbones.config import MiniConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.runtime.devices import Device, Precision
@@ -62,12 +63,14 @@ def make_settings(changes: Changes) -> Settings:
 
 def parse_assignments(assignments: Iterable[str]) -> Changes:
     """From the values of `--set`."""
-    changes = {}
+    changes: Changes = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or "." not in key:
             raise UserError(f"Cannot read --set {assignment}. Write it as section.name=value, like magic.sag=false.")
-        changes[key.strip().lower()] = value.strip()
+        key, value = key.strip().lower(), value.strip()
+        if changes.setdefault(key, value) != value:
+            raise UserError(f"--set gives {key} twice, as '{changes[key]}' and as '{value}'. Keep one.")
     return changes
 
 
@@ -80,12 +83,26 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
+def preset_values(kind: type, section: str, preset: str) -> Changes:
+    """What `kind` and its bases declare for the preset. A subclass's own defaults outrank its bases' values."""
+    values: Changes = {}
+    for cls in reversed(kind.__mro__):
+        values = {key: value for key, value in values.items() if key.partition(".")[0] not in vars(cls)}
+        presets = vars(cls).get("presets", {})
+        for name in presets.keys() - names.PRESETS:
+            raise UserError(f"In {cls.__name__}.presets: {unknown('preset', name, names.PRESETS)}")
+        values |= flatten(presets.get(preset, {}))
+    return dict(flatten(values, f"{section}."))
+
+
 def configure[C](kind: type[C], section: str, changes: Changes) -> C:
     """`kind`'s defaults with the changes whose keys start with `section.`, each converted and checked."""
     values = asdict(kind())  # type: ignore[call-overload]
     known = dict(flatten(values, f"{section}."))
+    spelled = {key.lower(): key for key in known}
     for key, value in changes.items():
         if key.startswith(f"{section}."):
+            key = key if key in known else spelled.get(key, key)
             if key not in known:
                 raise unknown("setting", key, known)
             if isinstance(known[key], int | float) and str(value).lower().lstrip("+-") in ("nan", "inf", "infinity"):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from defectbench.benchmark.config import components, names
-from defectbench.benchmark.config.ablations import ABLATIONS
 from defectbench.benchmark.config.components import Choice, EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.hardware import Hardware, default_preset, local_hardware, slurm_hardware
 from defectbench.benchmark.config.plugins import Plugin, find_plugin
@@ -39,7 +39,7 @@ class Setup:
     preset: str
     protocol: Protocol
     preset_changes: Changes
-    """The preset's and the protocol's, before the user's."""
+    """The preset's for the harness, and the protocol's, before the user's."""
     settings: Settings
     methods: tuple[MethodSpec, ...] = ()
     evaluators: tuple[EvaluatorSpec, ...] = ()
@@ -97,6 +97,8 @@ def resolve(request: Request, with_controls: bool) -> Setup:
         sample_evaluators=tuple(evaluator_spec(setup, name) for name in EVALUATORS if EVALUATORS[name].always),
     )
     _check_sections(setup)
+    if request.ablations and not any(method.ablations for method in setup.methods):
+        raise UserError("--ablations has nothing to run: no method's config class declares `ablations`.")
     return setup
 
 
@@ -113,13 +115,14 @@ def method_specs(setup: Setup, wanted: str | type) -> list[MethodSpec]:
             raise UserError(f"The synthetic set {folder} does not exist.")
         return [MethodSpec(name=names.FOLDER + folder.name, folder=folder)]
     if name in METHODS:
-        rows = ABLATIONS.get(name, []) if setup.request.ablations else []
-        specs = [_built_in_method(setup, name, row) for row in [{}, *rows]]
+        describe = partial(_built_in_method, setup, name)
     elif plugin := find_plugin(wanted, "methods"):
-        specs = [plugin.describe(components.describe_plugin_method, _plugin_choice(setup, plugin))]
+        describe = partial(_plugin_method, setup, plugin)
     else:
         choices = unknown("method", str(wanted), ["all", *METHODS, *names.installed("methods")])
         raise UserError(f"{choices} Or give FILE.py:Class, a mixture like A+B, or folder:DIR for a set made elsewhere.")
+    specs = [describe({})]
+    specs += map(describe, specs[0].ablations if setup.request.ablations else ())
     of_mini = differences(setup.settings.mini, make_settings(setup.preset_changes).mini, prefix="mini.")
     return [replace(spec, changes=spec.changes + of_mini) if spec.backbone == MINI else spec for spec in specs]
 
@@ -151,16 +154,21 @@ def _choice(setup: Setup, name: str, target: Target, changes: Changes | None = N
     return Choice(
         name=name,
         target=target,
-        preset=setup.preset_changes,
+        preset=setup.preset,
+        protocol=setup.preset_changes,
         changes=setup.request.settings | (changes or {}),
         networks=setup.settings.networks,
     )
 
 
-def _plugin_choice(setup: Setup, plugin: Plugin) -> Choice:
+def _plugin_choice(setup: Setup, plugin: Plugin, changes: Changes | None = None) -> Choice:
     if plugin.name in (*METHODS, *EVALUATORS, *SECTIONS, "all"):
         raise UserError(f"A plug-in cannot be called '{plugin.name}', which defectbench uses. Rename it.")
-    return _choice(setup, plugin.name, plugin.target)
+    return _choice(setup, plugin.name, plugin.target, changes)
+
+
+def _plugin_method(setup: Setup, plugin: Plugin, ablation: Changes) -> MethodSpec:
+    return plugin.describe(components.describe_plugin_method, _plugin_choice(setup, plugin, ablation))
 
 
 def _names_one_path(text: str) -> bool:
@@ -187,8 +195,7 @@ def _built_in_method(setup: Setup, name: str, ablation: Changes) -> MethodSpec:
     method = METHODS[name]
     if not method.method:
         return MethodSpec(name=name)
-    changes = {f"{name}.{key}": value for key, value in ablation.items()}
-    choice = _choice(setup, name, _method_target(method.method), changes)
+    choice = _choice(setup, name, _method_target(method.method), ablation)
     return components.describe_method(choice, _method_target(method.config).load(), str(method.version), source=None)
 
 

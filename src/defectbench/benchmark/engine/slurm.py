@@ -8,32 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.benchmark.engine.store import Stage
 from defectbench.benchmark.engine.worker import Outcome, Worker, attempt
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.processes import worker_environment
-from defectbench.runtime.settings import Count, Whole
 
 DEFAULT_JOBS = 16
 MAX_TIMEOUTS = 20
-
-
-@dataclass(frozen=True, kw_only=True)
-class SlurmConfig:
-    """What each job asks of Slurm. An empty value leaves it to the cluster."""
-
-    partition: str = ""
-    """Slurm's `--partition`."""
-    account: str = ""
-    """Slurm's `--account`."""
-    cpus: Count = 4
-    """For each job."""
-    gpus: Whole = 1
-    """For each job."""
-    memory_gb: Whole = 32
-    """For each job."""
-    minutes: Count = 240
-    """A job's time limit, after which it is requeued and resumes."""
 
 
 @dataclass(frozen=True)

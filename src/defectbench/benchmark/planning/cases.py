@@ -98,7 +98,8 @@ def make_case(
     support = Support(category.name, pictures(split.normals), pictures(references), texture, _allowed(config, split))
     parts = [split.normals, split.references, split.test_normals, split.test_defects]
     content = [[(p.label, p.digest) for p in pictures(part)] for part in parts]
-    data_id = digest(content, config.kind, support.allowed and support.allowed.digest)[:10]
+    kind = "auto" if texture is None else "texture" if texture else "object"
+    data_id = digest(content, kind, support.allowed and support.allowed.digest)[:10]
     return Case(
         support=support,
         test_normals=pictures(split.test_normals),

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import stdtrit
 
 from defectbench.benchmark.config.components import EvaluatorSpec, MethodSpec
-from defectbench.benchmark.config.settings import configure
 from defectbench.benchmark.config.setup import Setup, evaluator_spec, method_specs
 from defectbench.benchmark.engine.store import Stage
 from defectbench.benchmark.planning.planner import Planner
@@ -159,7 +158,7 @@ def _split_good_images(split: TrainingSplit) -> tuple[list[Item], list[Item]]:
 
 def _segmenter(setup: Setup, defects: list[Item]) -> tuple[EvaluatorSpec, bool]:
     """The evaluator, and whether it works at the images' own size. It does if a defect would shrink to nothing."""
-    config = configure(SegmenterConfig, "segmenter", setup.preset_changes | setup.request.settings)
+    config = SegmenterConfig(**evaluator_spec(setup, "segmenter").settings)
     smallest = min(item.defect_pixels * config.size**2 / np.prod(item.size) for item in defects)
     shrinks_away = smallest < MIN_JUDGED_AREA and any(max(item.size) > config.size for item in defects)
     if shrinks_away and "segmenter.size" not in setup.request.settings:

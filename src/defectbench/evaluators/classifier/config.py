@@ -5,6 +5,13 @@ from dataclasses import dataclass
 from defectbench.evaluators.contract import EvaluatorConfig
 from defectbench.runtime.settings import Count, Positive, Side, Whole
 
+_FROZEN = {"frozen": True, "rotation": True, "batch": 32, "lr": 2e-3}
+PRESETS = {
+    "quick": _FROZEN | {"size": 128, "views": 32, "heads": 4, "steps_per_type": 40},
+    "cpu": _FROZEN | {"size": 192, "heads": 16, "steps_per_type": 45},
+    "fast": _FROZEN | {"views": 128, "heads": 32, "steps_per_type": 150},
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClassifierConfig(EvaluatorConfig):
@@ -26,6 +33,8 @@ class ClassifierConfig(EvaluatorConfig):
     """The highest learning rate."""
     test_picks: Whole = 0
     """Also test this many evenly spaced checkpoints and report the best, as `test-picked`."""
+
+    presets = PRESETS
 
     def networks(self) -> tuple[str, ...]:
         return ("resnet34",)

@@ -7,7 +7,14 @@ from typing import Literal
 from defectbench.evaluators.contract import EvaluatorConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.hub import Weights
-from defectbench.runtime.settings import Count, Positive, Side
+from defectbench.runtime.settings import Count, Positive, Presets, Side
+
+_CPU = {"model": "resnet18", "size": 288, "steps": 350, "batch": 20, "lr": 8e-3, "mosaic": False, "rotation": True}
+PRESETS: Presets = {
+    "quick": _CPU | {"size": 160, "crop": 64, "views": 256, "steps": 120, "lr": 1.2e-2},
+    "cpu": _CPU,
+    "fast": {"steps": 1500},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +41,8 @@ class DetectorConfig(EvaluatorConfig):
     """With `resnet18`, the side of the crops that it trains on."""
     views: Count = 768
     """With `resnet18`, the number of crops of references, and of samples, over all types."""
+
+    presets = PRESETS
 
     @property
     def frozen(self) -> bool:

@@ -6,6 +6,9 @@ from typing import Literal
 from defectbench.evaluators.contract import EvaluatorConfig
 from defectbench.runtime.settings import Count, Side, Whole
 
+_CPU = {"network": "dinov2", "classifier": "resnet34", "lpips_size": 96, "max_per_type": 16}
+PRESETS = {"quick": _CPU | {"size": 112, "lpips_size": 64, "max_per_type": 12}, "cpu": _CPU}
+
 
 @dataclass(frozen=True, kw_only=True)
 class QualityConfig(EvaluatorConfig):
@@ -23,6 +26,8 @@ class QualityConfig(EvaluatorConfig):
     """Count the references among the real images, as MAGIC's script does. This rewards copying."""
     kid_subsets: Whole = 0
     """The mean over this many subsets of 10, as in MAGIC's script. 0 takes every image at once."""
+
+    presets = PRESETS
 
     def networks(self) -> tuple[str, ...]:
         return tuple(sorted({self.network, self.classifier, "vgg16"}))

@@ -6,6 +6,14 @@ from typing import Literal
 from defectbench.evaluators.contract import EvaluatorConfig
 from defectbench.runtime.settings import Count, Positive, Whole
 
+_FROZEN = {"model": "resnet18", "crop": 96, "lr": 5e-3}
+_CPU = _FROZEN | {"steps": 400, "batch": 64}
+PRESETS = {
+    "quick": _CPU | {"size": 128, "crop": 64, "views": 128},
+    "cpu": _CPU,
+    "fast": _FROZEN | {"views": 1536, "max_zoom": 2, "steps": 1000, "batch": 256},
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class SegmenterConfig(EvaluatorConfig):
@@ -28,6 +36,8 @@ class SegmenterConfig(EvaluatorConfig):
     """With `resnet18`, the number of crops of references over all types. Samples and normal images get as many."""
     max_zoom: Positive = 1.5
     """With `resnet18`, frames are enlarged up to this many times if the references' defects are thin."""
+
+    presets = PRESETS
 
     @property
     def normals(self) -> int:

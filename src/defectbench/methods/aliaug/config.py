@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from defectbench.methods.aliaug.presets import ABLATIONS, PRESETS
 from defectbench.methods.contract import MethodConfig
 from defectbench.methods.window import WindowConfig
 from defectbench.runtime.settings import Count, Positive, Share, Weight, Whole
@@ -74,6 +75,8 @@ class AliAugConfig(MethodConfig):
     """Generate from the mask and the prompt, without the normal image."""
 
     sampling_only: ClassVar[tuple[str, ...]] = ("mask_only", "grain")
+    presets = PRESETS
+    ablations = ABLATIONS
 
     def networks(self) -> tuple[str, ...]:
         wanted = [

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from defectbench.methods.contract import MethodConfig
+from defectbench.methods.magic.presets import ABLATIONS, PRESETS
 from defectbench.methods.window import WindowConfig
 from defectbench.runtime.settings import Count, Positive, Side, Weight, Whole
 
@@ -115,6 +116,8 @@ class MagicConfig(MethodConfig):
     )
 
     needs_inpainting: ClassVar[bool] = True
+    presets = PRESETS
+    ablations = ABLATIONS
 
     def saves_whole_backbone(self) -> bool:
         return self.lora_rank == 0

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from defectbench.methods.contract import MethodConfig
+from defectbench.methods.tfidg.presets import ABLATIONS, PRESETS
 from defectbench.methods.window import WindowConfig
 from defectbench.runtime.settings import Count, Positive, Share, Weight
 
@@ -89,6 +90,8 @@ class TfidgConfig(MethodConfig):
     weights: Table4 = Table4()
 
     fits: ClassVar[bool] = False
+    presets = PRESETS
+    ablations = ABLATIONS
 
     def networks(self) -> tuple[str, ...]:
         return ("controlnet",) if self.controlnet else ()

@@ -1,0 +1,34 @@
+"""Ali-AUG's values on each preset, and the paper's ablation."""
+
+from defectbench.methods.backbones.presets import ON_MINI, ZOOMED_WINDOW
+
+CPU = {
+    **ON_MINI,
+    "upright": True,
+    "grain": True,
+    "unet_rank": 32,
+    "eraser": "aligned",
+    "steps": 400,
+    "batch": 6,
+    "optimizer": "muon",
+    "lr": 1e-2,
+    "lr_decay": True,
+    "joint_step": True,
+    "mask_weight": 40,
+    "texture_weight": 10,
+    "lpips_stages": 3,
+    "clip_weight": 0,
+    "encoder": "resnet18",
+    "loss_size": 32,
+}
+FAST = {
+    "window": ZOOMED_WINDOW,
+    "eraser": "aligned",
+    "grain": True,
+    "steps": 1000,
+    "lr": 1e-4,
+    "joint_step": True,
+    "mask_weight": 2,
+}
+PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
+ABLATIONS = [{"paired": False}]
