@@ -44,7 +44,11 @@ PARTS: dict[str, dict[str, dict[str, object]]] = {
 ADDITIONS: dict[str, dict[str, dict[str, object]]] = {
     "magic": {"`upright`": {"upright": False}, "`erase_rim`": {"erase_rim": False}, "`turn`": {"turn": False}},
     "tfidg": {"`temperature`": {"temperature": 1}, "`energy_floor`": {"energy_floor": False}},
-    "aliaug": {"`upright`": {"upright": False}, "`texture_weight`": {"texture_weight": 0}},
+    "aliaug": {
+        "`upright`": {"upright": False},
+        "`texture_weight`": {"texture_weight": 0},
+        "`latent_noise`": {"latent_noise": 0},
+    },
 }
 
 

@@ -30,6 +30,8 @@ class AliAugConfig(MethodConfig):
     """Add the image's latent to the mask's, through a zero convolution."""
     skips: bool = True
     """Pass the image's features from the encoder to the decoder, through zero convolutions."""
+    latent_noise: Weight = 0.0
+    """Noise on the mask's latent, beyond its posterior's: something for the generator to make texture from."""
 
     paired: bool = True
     """Train from each reference with its defect erased, not from a normal image."""
@@ -55,7 +57,7 @@ class AliAugConfig(MethodConfig):
     l2_weight: Weight = 10.0
     """Of the squared error."""
     mask_weight: Weight = 0.0
-    """Extra weight of the L2 loss inside the mask."""
+    """Adds this many times the mean L2 loss inside the mask, so that a small defect counts as much as a large one."""
     lpips_weight: Weight = 10.0
     """Of LPIPS."""
     lpips_stages: Count = 5

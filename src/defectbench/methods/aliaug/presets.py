@@ -14,7 +14,8 @@ CPU = {
     "lr": 1e-2,
     "lr_decay": True,
     "joint_step": True,
-    "mask_weight": 40,
+    "mask_weight": 4,
+    "latent_noise": 0.3,
     "texture_weight": 10,
     "lpips_stages": 3,
     "clip_weight": 0,
@@ -28,7 +29,7 @@ FAST = {
     "steps": 1000,
     "lr": 1e-4,
     "joint_step": True,
-    "mask_weight": 2,
+    "mask_weight": 0.5,
 }
 PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
 ABLATIONS = [{"paired": False}]

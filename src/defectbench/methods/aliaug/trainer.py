@@ -23,6 +23,9 @@ from defectbench.runtime.compute import autocast, device, image_tensor, mask_ten
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.training import Losses, Stateful, adamw, cosine_lr, make_optimizer, optimizer_step, train
 
+MIN_SHARE = 0.05
+"""Of the canvas. A smaller mask gets no more weight for each pixel, or a speck would rule a step."""
+
 
 class Trainer:
     def __init__(self, generator: Generator, support: Support, weights: Mapping[str, Path], seed: int) -> None:
@@ -81,7 +84,7 @@ class Trainer:
 
     def _reconstruction(self, output: Tensor, targets: Tensor, masks: Tensor, types: Tensor) -> dict[str, Tensor]:
         config = self.config
-        weight = 1 + config.mask_weight * masks
+        weight = 1 + config.mask_weight * masks / masks.mean((2, 3), keepdim=True).clamp(min=MIN_SHARE)
         terms = {"l2": config.l2_weight * ((output - targets).square() * weight).mean()}
         with autocast():
             if "vgg16" in config.networks():
