@@ -46,8 +46,7 @@ ADDITIONS: dict[str, dict[str, dict[str, object]]] = {
     "tfidg": {"`temperature`": {"temperature": 1}, "`energy_floor`": {"energy_floor": False}},
     "aliaug": {
         "`upright`": {"upright": False},
-        "`texture_weight`": {"texture_weight": 0},
-        "`latent_noise`": {"latent_noise": 0},
+        "`texture_weight` and `latent_noise`": {"texture_weight": 0, "latent_noise": 0},
     },
 }
 

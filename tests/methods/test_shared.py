@@ -13,7 +13,7 @@ from defectbench.datasets.geometry import dilate, middle, similarity, warp_mask
 from defectbench.datasets.picture import Support, from_arrays
 from defectbench.methods.backbones.adapters import add_lora
 from defectbench.methods.contract import Draw
-from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.painting import paint
 from defectbench.methods.placement.defects import defects_of
 from defectbench.methods.window import FEATHER, Window, WindowConfig
 
@@ -88,12 +88,3 @@ def test_an_upright_window_shows_the_defect_in_its_references_pose_and_is_turned
     if shift < 40:  # near the border, the window also shows the mask's mirror image
         assert np.ptp(rows) > 1.2 * np.ptp(columns)
         assert rows.mean() < (rows.min() + rows.max()) / 2 and columns.mean() < (columns.min() + columns.max()) / 2
-
-
-def test_a_defect_larger_than_its_canvas_gets_the_references_grain_back():
-    reference, mask, config = noise(0, (600, 600)), box((600, 600), 100, 100, 350, 350), WindowConfig()
-    window = Window.around(mask, config)
-    blurred = window.paste(reference, mask, window.image(reference))
-    restored = with_grain(blurred, reference, mask, config)
-    assert blurred[mask].std() < 0.4 * reference[mask].std() and (restored == blurred)[~mask].all()
-    assert np.abs(restored.astype(int) - reference)[mask].mean() < 2

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
-import cv2
 import numpy as np
 from torch import Tensor
 
 from defectbench.methods.contract import Draw
-from defectbench.methods.resampling import move, rescale, to_bytes
 from defectbench.methods.window import Window, WindowConfig
 from defectbench.runtime.compute import image_tensor, mask_tensor, to_images
 
@@ -38,15 +36,3 @@ def paint(
         for i, canvas in zip(group, to_images(painted), strict=True):
             frames[i] = windows[i].paste(draws[i].normal.image(), masks[i], canvas)
     return [frames[i] for i in range(len(draws))]
-
-
-def with_grain(
-    image: np.ndarray, reference: np.ndarray, mask: np.ndarray, config: WindowConfig, share: float = 1.0
-) -> np.ndarray:
-    """A large defect is scaled down to its canvas. This adds, inside the mask, what that loses of `reference`."""
-    window = Window.around(mask, config)
-    if window.zoom >= 1:
-        return image
-    grain = move(reference, window.matrix, window.shape) - rescale(window.image(reference), window.shape)
-    grain = move(grain, cv2.invertAffineTransform(window.matrix), mask.shape)
-    return to_bytes(image + share * grain * mask[..., None])

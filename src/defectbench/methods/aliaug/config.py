@@ -18,8 +18,6 @@ class AliAugConfig(MethodConfig):
     window: WindowConfig = WindowConfig(size=512, largest_size=512, min_side=256, whole_frame=True)
     upright: bool = False
     """Turn each window into its reference's pose, and train on views that are only tilted."""
-    grain: bool = False
-    """In a defect that is larger than its canvas, add the reference's texture that is too fine for the canvas."""
     timestep: Whole = 999
     """Of the single denoising step."""
     unet_rank: Count = 8
@@ -76,7 +74,7 @@ class AliAugConfig(MethodConfig):
     mask_only: bool = False
     """Generate from the mask and the prompt, without the normal image."""
 
-    sampling_only: ClassVar[tuple[str, ...]] = ("mask_only", "grain")
+    sampling_only: ClassVar[tuple[str, ...]] = ("mask_only",)
     presets = PRESETS
     ablations = ABLATIONS
 

@@ -12,7 +12,7 @@ from defectbench.methods.aliaug.trainer import Trainer
 from defectbench.methods.backbones.adapters import load_trained, save_trained
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.painting import paint
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window
 from defectbench.runtime.compute import randn_each, upload
@@ -47,7 +47,4 @@ class AliAug(Method):
             return self.generator(normals, window_masks, text[upload(group)], keep, noise)
 
         images = paint(draws, masks, config.window, painter, [p.matrix for p in placements if config.upright])
-        if config.grain:
-            samples = zip(images, (placement.carried for placement in placements), masks, strict=True)
-            images = [with_grain(*sample, config.window) for sample in samples]
         return list(map(Placement.sample, placements, images, masks))

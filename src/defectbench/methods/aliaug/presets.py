@@ -5,7 +5,6 @@ from defectbench.methods.backbones.presets import ON_MINI, ZOOMED_WINDOW
 CPU = {
     **ON_MINI,
     "upright": True,
-    "grain": True,
     "unet_rank": 32,
     "eraser": "aligned",
     "steps": 400,
@@ -22,14 +21,6 @@ CPU = {
     "encoder": "resnet18",
     "loss_size": 32,
 }
-FAST = {
-    "window": ZOOMED_WINDOW,
-    "eraser": "aligned",
-    "grain": True,
-    "steps": 1000,
-    "lr": 1e-4,
-    "joint_step": True,
-    "mask_weight": 0.5,
-}
+FAST = {"window": ZOOMED_WINDOW, "eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
 PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
 ABLATIONS = [{"paired": False}]

@@ -43,8 +43,6 @@ class MagicConfig(MethodConfig):
     window: WindowConfig = WindowConfig(size=512, largest_size=512, min_side=256, whole_frame=True)
     upright: bool = False
     """Turn each window into its reference's pose, and train on views that are only tilted."""
-    grain: bool = False
-    """In a defect that is larger than its canvas, add the reference's texture that is too fine for the canvas."""
 
     steps: Count = 5000
     """Training steps."""
@@ -112,7 +110,6 @@ class MagicConfig(MethodConfig):
         "cama",
         "turn",
         "match_size",
-        "grain",
     )
 
     needs_inpainting: ClassVar[bool] = True

@@ -14,7 +14,7 @@ from defectbench.methods.magic.masks import MaskGenerator
 from defectbench.methods.magic.placing import MaskPlacer
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer, make_trainable
-from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.painting import paint
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window, with_rim
 from defectbench.networks.vision import dinov2
@@ -76,7 +76,4 @@ class Magic(Method):
             return inpaint(self.backbone, config, normals, window_masks, text[upload(group)], rngs)
 
         images = paint(draws, masks, config.window, painter, [p.matrix for p in placements if config.upright])
-        if config.grain:
-            samples = zip(images, (placement.carried for placement in placements), masks, strict=True)
-            images = [with_grain(*sample, config.window) for sample in samples]
         return list(map(Placement.sample, placements, images, masks, unclipped))

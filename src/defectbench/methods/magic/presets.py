@@ -5,7 +5,6 @@ from defectbench.methods.backbones.presets import ON_MINI, ZOOMED_WINDOW
 _ON_A_BUDGET = {
     "lr_decay": True,
     "erase_rim": True,
-    "grain": True,
     "turn": True,
     "candidates": 3,
     "masks.centred": True,

@@ -76,8 +76,6 @@ class TfidgConfig(MethodConfig):
     """How far the texture steps move to the normal image's statistics."""
     shared_attention: bool = True
     """Let the texture steps attend to the normal image."""
-    detail: Share = 0.0
-    """How much of the reference's grain, which the window and the autoencoder lose, is put back inside the mask."""
 
     fdg: bool = True
     """The frequency and content energies (Eqs. 6 to 11)."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
 from defectbench.methods.elastic import perturbed
-from defectbench.methods.painting import paint, with_grain
+from defectbench.methods.painting import paint
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.sampler import Sampler
@@ -38,9 +38,6 @@ class Tfidg(Method):
             return self.sampler.sample(normals, views, window_masks, prompts, rngs, zooms)
 
         images = paint(draws, masks, self.config.window, painter)
-        if share := self.config.detail:
-            samples = zip(images, references, masks, strict=True)
-            images = [with_grain(*sample, self.config.window, share) for sample in samples]
         return list(map(Placement.sample, placements, images, masks))
 
     def _template(self, draw: Draw, placement: Placement) -> tuple[np.ndarray, np.ndarray]:

@@ -11,11 +11,10 @@ CPU = {
     "temperature": 0.4,
     "step_size": 0.15,
     "energy_floor": True,
-    "detail": 1,
     "guidance": 1,
     "points": 128,
 }
-FAST = {"steps": 20, "step_size": 0.15, "energy_floor": True, "detail": 1}
+FAST = {"steps": 20, "step_size": 0.15, "energy_floor": True}
 PRESETS = {"quick": CPU | {"steps": 5}, "cpu": CPU, "fast": FAST}
 
 _SWITCHED_OFF = [

@@ -45,8 +45,7 @@ class Sampler:
         `zooms` say how many times each window was enlarged.
         """
         self.prepare(normals, references, masks, prompts, rngs, zooms)
-        images, detail = self.backbone.decode(self.denoise()), self.config.detail
-        return images + detail * masks * (references - self.target.reference) if detail else images
+        return self.backbone.decode(self.denoise())
 
     @torch.no_grad()
     def denoise(self) -> Tensor:
