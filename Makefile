@@ -6,7 +6,7 @@ PRESET =
 SEEDS = 1
 OUT = runs
 ARGS =
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 
 BIN := .venv/bin
 READY := .venv/.installed

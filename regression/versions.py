@@ -71,7 +71,10 @@ def _moved(part: str, found: dict, stored: dict) -> list[str]:
 
 
 def _tolerance(key: str, expected: float) -> float:
-    return SAMPLE_TOLERANCES.get(key.split()[-1], RELATIVE_TOLERANCE * abs(expected) + 1e-3)
+    relative = RELATIVE_TOLERANCE * abs(expected) + 1e-3
+    if key.endswith("change_outside"):  # in a whole frame, this sums every pixel's rounding
+        return max(SAMPLE_TOLERANCES["change_outside"], relative)
+    return SAMPLE_TOLERANCES.get(key.split()[-1], relative)
 
 
 if __name__ == "__main__":

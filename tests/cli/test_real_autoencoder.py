@@ -10,13 +10,11 @@ from fakes import read, rendered, sets
 from gpu_stages import window_of
 from random_models import BACKBONE_OF
 
-from defectbench.benchmark.config.settings import configure, preset_values
+from defectbench.benchmark.config.setup import all_settings
 from defectbench.datasets.geometry import dilate
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.generator import SKIP_SHARE, Generator
 from defectbench.methods.backbones.backbone import Backbone
-from defectbench.methods.magic.config import MagicConfig
-from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.window import FEATHER
 from defectbench.runtime.compute import image_tensor
 
@@ -53,9 +51,6 @@ def test_each_skip_of_aliaug_is_on_the_scale_of_what_it_is_added_to(with_real_au
 
 
 def test_fast_has_the_mends_whose_cause_is_not_mini():
-    kinds = {"magic": MagicConfig, "tfidg": TfidgConfig, "aliaug": AliAugConfig}
     for preset in ("cpu", "fast"):
-        magic, tfidg, aliaug = (
-            configure(kind, name, preset_values(kind, name, preset)) for name, kind in kinds.items()
-        )
-        assert magic.erase_rim and tfidg.energy_floor and aliaug.eraser == "aligned"
+        settings = dict(all_settings(preset))
+        assert settings["magic.erase_rim"] and settings["aliaug.eraser"] == "aligned"

@@ -130,19 +130,6 @@ def test_adain_corrects_a_drift_of_the_whole_window_and_keeps_the_defect():
     torch.testing.assert_close(adain(1.5 * with_defect + 0.7, normal, 1 - inside), with_defect, atol=1e-3, rtol=0)
 
 
-def test_with_a_floor_no_energy_guides_past_the_pasted_defects_own(tiny):
-    sampler = Sampler(Backbone.load(tiny["inpaint"]), None, replace(CONFIG, energy_floor=True))
-    images = [image_tensor([noise(seed, (64, 64))]) for seed in (0, 1)]
-    sampler.prepare(*images, mask_tensor([box((64, 64), 16, 16, 32, 32)]), [""], [np.random.default_rng(0)])
-    sampler.backbone.estimates = lambda _prediction, latents, _t: (latents, None)
-
-    def push(defect_strength):
-        latents = torch.lerp(sampler.target.normal_latent, sampler.target.reference_latent, defect_strength)
-        return sampler.guidance(latents, 0, {"style": 1.0})[1]
-
-    assert not push(0.5).any() and push(5.0).any()
-
-
 @pytest.mark.parametrize("side", [128, 256, 512])
 def test_controlnet_gets_the_edge_of_a_defect_however_far_its_window_is_enlarged(side):
     spot = box((128, 128), 54, 54, 20, 20)

@@ -9,7 +9,7 @@ from defectbench.methods.placement.place import Placement
 
 
 def perturbed(
-    draw: Draw, placement: Placement, strength: float = 1.0, interpolation: int = cv2.INTER_LINEAR
+    draw: Draw, placement: Placement, strength: float = 1.0, interpolation: int = cv2.INTER_CUBIC
 ) -> tuple[np.ndarray, np.ndarray]:
     """The carried reference and its mask after `perturb`. The mask stays on the product, and in as many parts."""
     warped, mask = perturb(placement.carried, placement.mask, draw.rng("elastic"), strength, interpolation)
@@ -24,7 +24,7 @@ def perturb(
     mask: np.ndarray,
     rng: np.random.Generator,
     strength: float = 1.0,
-    interpolation: int = cv2.INTER_LINEAR,
+    interpolation: int = cv2.INTER_CUBIC,
 ) -> tuple[np.ndarray, np.ndarray]:
     """TF-IDG Eq. 21: one small warp of a frame and its mask, about the defect.
 

@@ -57,8 +57,6 @@ class TfidgConfig(MethodConfig):
     """Energies guide this first share of the steps; the rest refine texture."""
     step_size: Weight = 0.05
     """The root mean square of the guidance gradient."""
-    energy_floor: bool = False
-    """An energy stops guiding once it is as low as that of the pasted real defect."""
     checkpointing: bool = True
     """Gradient checkpointing, which trades time for memory."""
 

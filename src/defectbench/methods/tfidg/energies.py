@@ -150,14 +150,6 @@ def roi(e: Estimate) -> Tensor:
 ENERGIES = {f.__name__: f for f in (sinkhorn, frequency, content, context, style, contour, gradient, anchor, roi)}
 
 
-def floors(pasted: Estimate) -> dict[str, Tensor]:
-    """The pasted real defect's values of the energies that compare with the normal image or with the mask.
-
-    Below them, context and style erase a thin crack, and the shape terms fill a faint defect with blotches.
-    """
-    return {f.__name__: f(pasted) for f in (content, context, style, contour, gradient, anchor, roi)}
-
-
 def _indices(cells: Tensor) -> list[Tensor]:
     """The flat positions of each sample's cells. Their number is known only once the GPU has caught up."""
     return [sample.flatten().nonzero()[:, 0] for sample in cells]

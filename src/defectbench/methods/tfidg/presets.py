@@ -10,11 +10,10 @@ CPU = {
     "strength": 0.3,
     "temperature": 0.4,
     "step_size": 0.15,
-    "energy_floor": True,
     "guidance": 1,
     "points": 128,
 }
-FAST = {"steps": 20, "step_size": 0.15, "energy_floor": True}
+FAST = {"steps": 20, "step_size": 0.15}
 PRESETS = {"quick": CPU | {"steps": 5}, "cpu": CPU, "fast": FAST}
 
 _SWITCHED_OFF = [

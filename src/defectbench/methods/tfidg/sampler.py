@@ -11,7 +11,7 @@ from torch import Tensor
 from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.tfidg.attention import AttentionState, instrument
 from defectbench.methods.tfidg.config import TfidgConfig
-from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask, floors
+from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask
 from defectbench.methods.tfidg.geometry import distance_prior, fusion_mask, grow
 from defectbench.runtime.compute import autocast, cast_frozen_weights, mask_tensor, randn_each, to_images, upload
 
@@ -22,7 +22,6 @@ class Sampler:
         self.attention = AttentionState()
         self.features: list[Tensor] = []
         self.reference_features: list[Tensor] = []
-        self.floors: dict[str, Tensor] = {}
         instrument(backbone.unet, self.attention, self.features)
         cast_frozen_weights(backbone.unet, backbone.vae)
         if controlnet is not None:
@@ -97,8 +96,6 @@ class Sampler:
         self.condition = backbone.condition(normals, grow(masks, backbone.factor))
         self.text, self.empty = backbone.embed(prompts), backbone.embed([""]).expand(len(prompts), -1, -1)
         self.noise = config.temperature * randn_each(normal.shape[1:], rngs)
-        if config.energy_floor:
-            self.floors = floors(self.estimate(reference))
         self.attention.reference_mask = cells if config.reference_attention else None
         self.attention.prior = distance_prior(cells) if config.esc else None
         self.attention.gate = self.target.roi if config.sra else None
@@ -123,10 +120,7 @@ class Sampler:
         estimate = self.estimate(self.backbone.estimates(prediction, latents, t)[0])
         total = latents.new_zeros(len(latents))
         for name, weight in weights.items():
-            value = ENERGIES[name](estimate)
-            if name in self.floors:
-                value = torch.maximum(value, self.floors[name])
-            total = total + weight * value
+            total = total + weight * ENERGIES[name](estimate)
         return prediction, total, estimate.focus
 
     def estimate(self, clean: Tensor) -> Estimate:
