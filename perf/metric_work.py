@@ -69,15 +69,15 @@ def pixel_races() -> Iterator[Race]:
 
 
 def fid_races() -> Iterator[Race]:
-    from cleanfid.fid import frechet_distance
+    from torchmetrics.image.fid import _compute_fid
 
     rng = np.random.default_rng(0)
     x, y = np.abs(rng.normal(0, 0.5, (100, 2048))), np.abs(rng.normal(0.1, 0.5, (500, 2048)))
 
     def peer() -> float:
-        return frechet_distance(x.mean(0), np.cov(x.T), y.mean(0), np.cov(y.T))
+        return float(_compute_fid(*map(torch.tensor, (x.mean(0), np.cov(x.T), y.mean(0), np.cov(y.T)))))
 
-    yield Race("FID from 100 and 500 vectors of 2048", "clean-fid", lambda: fid(x, y), peer, 100, 1e-4)
+    yield Race("FID from 100 and 500 vectors of 2048", "torchmetrics", lambda: fid(x, y), peer, 100, 1e-4)
 
 
 def lpips_races() -> Iterator[Race]:

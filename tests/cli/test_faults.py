@@ -165,7 +165,7 @@ def test_a_damaged_cache_file_is_made_again(pattern, serial, cli, vials, tmp_pat
 
 
 def test_a_run_that_would_not_fit_on_the_disk_does_not_start(cli, vials, tmp_path):
-    assert "GB are free" in cli(*grid(vials, tmp_path), "--set", f"run.count={10**12}", ok=False).err
+    assert "GB are free" in cli("bench", "--dataset", vials, *small(tmp_path, run__count=10**12), ok=False).err
     assert not list(tmp_path.glob("store/generate/*"))
 
 

@@ -145,7 +145,8 @@ def test_an_archive_that_the_user_holds_is_checked_and_unpacked_safely(archive, 
     assert not (tmp_path / "outside").exists()
 
 
-def test_unpacking_makes_no_link_out_of_its_folder(cli, tmp_path):
+def test_unpacking_makes_no_link_out_of_its_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     link = tarfile.TarInfo("vials/way_out")
     link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
     with tarfile.open(tmp_path / "linked.tar", "w") as tar:

@@ -218,7 +218,7 @@ def test_one_defect_in_two_formats_is_one_instance_and_a_second_defect_is_kept(t
 LABELME = '{"shapes": [{"label": "pit", "points": [[1, 1], [9, 1], [%s, 9]]}]}'
 COCO = '{"images": [{"id": 1, "file_name": "a.png"}], "categories": [{"id": 1, "name": "pit"}], "annotations": [%s]}'
 FAULTS = {
-    "nested too deeply": ("labels.json", "[" * 10_000 + "]" * 10_000),
+    "nested too deeply": ("labels.json", "[" * 1_000_000 + "]" * 1_000_000),
     "Infinity is not a finite number": ("a.json", LABELME % "Infinity"),
     'line 1: "nan" is not a finite number': ("a.txt", "0 nan 0.5 0.1 0.1"),
     "-Infinity is not": ("labels.json", COCO % '{"image_id": 1, "category_id": 1, "bbox": [1, 1, -Infinity, 5]}'),

@@ -48,6 +48,8 @@ def _import_ultralytics() -> None:
     """With settings that are not the user's, and that report to no service."""
     import torch
 
+    # A loader's workers start anew in each epoch. Unless they are forked, each imports ultralytics again.
+    torch.multiprocessing.set_start_method("fork", force=True)
     threads = torch.get_num_threads()
     with TemporaryDirectory() as settings_folder, redirect_stdout(io.StringIO()):
         os.environ["YOLO_CONFIG_DIR"] = settings_folder
