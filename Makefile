@@ -37,16 +37,16 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 regress: $(READY)
-	PYTHONPATH=perf $(BIN)/python regression/run.py $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
+	$(BIN)/python -m regression.run $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
 
 perf: $(READY)
-	$(BIN)/python perf/run.py $(ARGS)
+	$(BIN)/python -m perf.run $(ARGS)
 
 gpu-check: $(if $(filter $(BIN)/python,$(CHECK_PYTHON)),$(READY))
-	PYTHONPATH=src $(CHECK_PYTHON) perf/gpu_check.py --out "$$DB_OUT" $(ARGS)
+	PYTHONPATH=src $(CHECK_PYTHON) -m perf.gpu.check --out "$$DB_OUT" $(ARGS)
 
 gpu-memory: $(READY)
-	$(BIN)/python perf/gpu_memory.py $(ARGS)
+	$(BIN)/python -m perf.gpu.memory $(ARGS)
 
 install: $(READY)
 

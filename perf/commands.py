@@ -16,10 +16,10 @@ from functools import partial
 from pathlib import Path
 
 import psutil
-from many_records import multiply_records
 
 from defectbench.datasets.demo import write_rendered
-from defectbench.runtime.processes import worker_environment
+from defectbench.runtime.cores import worker_environment
+from perf.many_records import multiply_records
 
 SHORT = {
     "mini.unet_steps": 10,

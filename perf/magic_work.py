@@ -8,18 +8,15 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from diffusers import StableDiffusionInpaintPipeline
-from gpu_stages import DEFECT, rendered
-from race import Race
-from random_models import random_backbone
 from torch import Tensor
 
 from defectbench.benchmark.config.settings import configure, preset_values
 from defectbench.datasets.picture import Picture, Support
-from defectbench.methods.backbones.backbone import Backbone
-from defectbench.methods.backbones.mini_networks import untrained_mini
+from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.magic.config import MagicConfig
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer
+from defectbench.methods.mini.networks import untrained_mini
 from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import (
     autocast,
@@ -32,6 +29,9 @@ from defectbench.runtime.compute import (
     randn_each,
     uses_bf16,
 )
+from perf.gpu.random_models import random_backbone
+from perf.gpu.stages import DEFECT, rendered
+from perf.race import Race
 
 
 def magic_races(full: bool | None = None) -> Iterator[Race]:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 import torch
-from race import Race
 
 from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vector
 from defectbench.metrics.curves import pixel_curve
@@ -14,6 +13,7 @@ from defectbench.metrics.distances import fid
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.vision import lpips_vgg
 from defectbench.runtime.compute import device
+from perf.race import Race
 
 
 def area_to_limit(fpr: np.ndarray, pro: np.ndarray) -> float:

@@ -8,12 +8,12 @@ import warnings
 from pathlib import Path
 
 import torch
-from commands import CASES, time_commands
-from magic_work import magic_races
-from metric_work import fid_races, lpips_races, pixel_races
-from race import Race, run_race
 
-from defectbench.runtime.processes import worker_environment
+from defectbench.runtime.cores import worker_environment
+from perf.commands import CASES, time_commands
+from perf.magic_work import magic_races
+from perf.metric_work import fid_races, lpips_races, pixel_races
+from perf.race import Race, run_race
 
 GROUPS = {"pixels": pixel_races, "fid": fid_races, "lpips": lpips_races, "magic": magic_races}
 

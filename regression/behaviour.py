@@ -11,14 +11,11 @@ from pathlib import Path
 import numpy as np
 import torch
 from filelock import FileLock
-from gpu_stages import window_of
 from PIL import Image
-from random_models import BACKBONE_OF, builders, save_configs
 
 from defectbench.api import Request, generate
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.identity import judge_id, method_version, protocol_id
-from defectbench.benchmark.planning.stages.evaluate import build_evaluator
 from defectbench.benchmark.planning.weights import Found
 from defectbench.benchmark.workflows.bench import plan
 from defectbench.benchmark.workflows.session import make_planner
@@ -28,6 +25,8 @@ from defectbench.datasets.picture import GOOD, Picture, Support, from_arrays
 from defectbench.evaluators.contract import Origin, Task
 from defectbench.runtime.devices import DeviceChoice, using
 from defectbench.runtime.hashing import derive_seed
+from perf.gpu.random_models import BACKBONE_OF, builders, save_configs
+from perf.gpu.stages import window_of
 
 TYPES = ("crack", "particle")
 SHORT = {
@@ -114,7 +113,7 @@ def of_method(work: Path, method: str) -> Behaviour:
     """Statistics of its samples, which depend on the protocol's draws too."""
     request = short_request(work, methods=method)
     setup = resolve(request, with_controls=False)
-    name = method_version(setup, setup.methods[0], make_planner(setup, ()).found)
+    name = method_version(setup.methods[0], make_planner(setup, ()).found)
     return f"{protocol_id(setup)} {name}", _of_samples(work, request)
 
 
@@ -128,7 +127,7 @@ def of_method_on_small_models(work: Path, method: str, preset: str) -> Behaviour
     setup = resolve(short_request(work, methods=method, preset=preset, settings={"run.device": "cpu"}), False)
     spec = setup.methods[0]
     sources = {weights: Found(path=Path(), content=weights.source) for weights in spec.weights.values()}
-    return f"{protocol_id(setup)} {method_version(setup, spec, sources)}", _of_samples(work, request, count=2)
+    return f"{protocol_id(setup)} {method_version(spec, sources)}", _of_samples(work, request, count=2)
 
 
 def small_models(work: Path) -> dict[str, Path]:
@@ -179,8 +178,8 @@ def _of_evaluator(work: Path, evaluator: str, preset: str, settings: dict[str, o
         # Thresholds show only in a large set, which those that train nothing can afford.
         task = _task(60 if spec in setup.sample_evaluators else 4, weights, Path(prepared))
         with using(DeviceChoice(device="cpu", precision="fp32")):
-            build_evaluator(spec).prepare(task, Path(prepared))
-            scores = build_evaluator(spec).evaluate(task, Path(folder))
+            spec.build().prepare(task, Path(prepared))
+            scores = spec.build().evaluate(task, Path(folder))
         numbers = {score.metric: score.value for score in scores if score.value is not None and not score.defect_type}
         for path in sorted(Path(folder).glob("*/losses/*.json")):
             for term, curve in json.loads(path.read_text()).items():

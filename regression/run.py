@@ -15,15 +15,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from behaviour import vials
-from floors import check_floors
-from versions import update
-
 import defectbench
-from defectbench.runtime.processes import cores, worker_environment
+from defectbench.runtime.cores import cores, worker_environment
+from regression.behaviour import vials
+from regression.floors import check_floors
+from regression.versions import update
 
 SABOTAGE = [
-    ("magic", "guidance sign flipped", "methods/magic/sampler.py", "empty + scale * (", "empty - scale * ("),
+    ("magic", "guidance sign flipped", "diffusion/sampler.py", "empty + scale * (", "empty - scale * ("),
     (
         "magic",
         "adapter not loaded",
@@ -72,10 +71,8 @@ def missed_sabotage(work: Path, number: int) -> str:
     if source.count(sound) != 1:
         return f"{file} no longer holds `{sound}` once. Update SABOTAGE."
     (package / file).write_text(source.replace(sound, broken))
-    command = [sys.executable, str(Path(__file__).with_name("versions.py")), str(work), part]
-    environment = (
-        os.environ | worker_environment(threads=1) | {"PYTHONPATH": f"{package.parent}:{os.environ['PYTHONPATH']}"}
-    )
+    command = [sys.executable, "-m", "regression.versions", str(work), part]
+    environment = os.environ | worker_environment(threads=1) | {"PYTHONPATH": str(package.parent)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         return done.stderr

@@ -5,16 +5,22 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from behaviour import of_evaluator, of_method, of_method_on_small_models, of_protocol, of_whole_network, of_yolo
-
 from defectbench.benchmark.config.protocols import PROTOCOLS
 from defectbench.evaluators.registry import EVALUATORS
 from defectbench.methods.registry import METHODS
+from regression.behaviour import (
+    of_evaluator,
+    of_method,
+    of_method_on_small_models,
+    of_protocol,
+    of_whole_network,
+    of_yolo,
+)
 
 STORED = Path(__file__).with_name("stored.json")
 PARTS = {
     **{f"protocol {name}": partial(of_protocol, protocol=name) for name in PROTOCOLS},
-    **{name: partial(of_method, method=name) for name, method in METHODS.items() if method.method},
+    **{name: partial(of_method, method=name) for name, method in METHODS.items() if method.path},
     **{name: partial(of_evaluator, evaluator=name) for name in EVALUATORS},
     **{
         f"{name} {preset}": partial(of_method_on_small_models, method=name, preset=preset)

@@ -8,11 +8,12 @@ from importlib import import_module
 from itertools import groupby, pairwise
 from typing import get_type_hints
 
+from defectbench.benchmark.config.built_in import declared
 from defectbench.benchmark.config.presets import PRESETS
 from defectbench.benchmark.config.settings import Settings
 from defectbench.benchmark.config.setup import all_settings
 from defectbench.evaluators.registry import EVALUATORS, evaluator_module
-from defectbench.methods.registry import METHODS
+from defectbench.methods.registry import BACKBONES, METHODS
 
 HEAD = """# Settings
 
@@ -23,12 +24,13 @@ Change a setting with `--set section.name=value`. A blank cell has the value to 
 def config_classes() -> Iterator[tuple[str, type]]:
     """Each section's config class."""
     yield from get_type_hints(Settings).items()
+    for name, backbone in BACKBONES.items():
+        yield name, declared(backbone)[1]
     for name, evaluator in EVALUATORS.items():
         yield name, getattr(import_module(evaluator_module(name)), evaluator.class_name).Config
     for name, method in METHODS.items():
-        if method.config:
-            module, _, class_name = method.config.partition(":")
-            yield name, getattr(import_module(f"defectbench.methods.{module}"), class_name)
+        if method.path:
+            yield name, declared(method)[1]
 
 
 def meanings(section: str, kind: type) -> Iterator[tuple[str, str]]:

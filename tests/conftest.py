@@ -71,7 +71,7 @@ def support():
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """Folders of small random models built like the real ones."""
-    from random_models import save_models
+    from perf.gpu.random_models import save_models
 
     return save_models(tmp_path_factory.mktemp("models"))
 
@@ -79,8 +79,8 @@ def tiny(tmp_path_factory):
 @pytest.fixture(scope="session")
 def with_real_autoencoder(tiny, tmp_path_factory):
     """`tiny`, with Stable Diffusion's own autoencoder in each pipeline."""
-    from random_models import PIPELINES
-    from round_trip import real_autoencoder
+    from perf.gpu.random_models import PIPELINES
+    from studies.round_trip import real_autoencoder
 
     try:
         autoencoder = real_autoencoder()

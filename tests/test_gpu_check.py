@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from gpu_measure import measure
-from gpu_parity import Outputs, compare
 
 from defectbench.runtime.training import train
+from perf.gpu.measure import measure
+from perf.gpu.parity import Outputs, compare
 
 
 def test_a_shortened_training_is_projected_from_its_later_steps(tmp_path, monkeypatch):
@@ -18,7 +18,7 @@ def test_a_shortened_training_is_projected_from_its_later_steps(tmp_path, monkey
         clock[0] += next(durations)
         return {"loss": torch.zeros(())}
 
-    monkeypatch.setattr("race.time.perf_counter", lambda: clock[0])
+    monkeypatch.setattr("perf.race.time.perf_counter", lambda: clock[0])
     measured = measure(lambda: train("net", 1000, step, {}, tmp_path, 0), steps=4)
     assert (measured.seconds, measured.seconds + measured.seconds_left) == (56, 50 + 999 * 2)
 

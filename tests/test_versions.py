@@ -1,7 +1,8 @@
 """A result is named by declared versions, so behaviour may change only together with a version."""
 
 import pytest
-from versions import PARTS, faults
+
+from regression.versions import PARTS, faults
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 from sklearn.metrics import average_precision_score, roc_auc_score
-from verdicts import false_verdict_rate, found_rate
 
 from defectbench.benchmark.results.statistics import Estimate, Noise, holm, paired_gain, seed_mean
 from defectbench.evaluators.detector.evaluator import Detector
 from defectbench.evaluators.resampling import resample_counts
 from defectbench.evaluators.segmenter.evaluator import Segmenter
+from studies.verdicts import false_verdict_rate, found_rate
 
 TABLES = 150
 

@@ -116,7 +116,7 @@ def test_defects_stay_in_the_allowed_region(line, cli, tmp_path):
 
 def test_an_unchanged_sample_is_redrawn_five_times_then_dropped_and_counted(line, cli, tmp_path):
     run, manifest = augment(cli, line, tmp_path, method=f"{METHODS}:Reluctant")
-    # Sample i needs 2 i redraws, so 0, 1 and 2 succeed and 3 does not.
+    # Photo i needs 2 i redraws, so 0, 1 and 2 succeed and 3 does not.
     assert manifest["dropped"] == 1 and "../grit: é: 1 of 4 samples" in run.out
     assert sum(entry["kind"] == "synthetic" for entry in manifest["samples"]) == 3
 

@@ -5,9 +5,10 @@ import json
 import cv2
 import numpy as np
 import pytest
-from boards import conductors
 from exports import put
 from fakes import read, save, small
+
+from studies.boards import conductors
 
 SIDE = 192
 

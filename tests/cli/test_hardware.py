@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import pytest
 import torch
 from fakes import scores, sets, small
-from gpu_stages import window_of
-from random_models import BACKBONE_OF
 
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.engine.scheduler import local_workers
 from defectbench.runtime import devices
 from defectbench.runtime.devices import CudaReport, DeviceChoice, Gpu, check_cuda
+from perf.gpu.random_models import BACKBONE_OF
+from perf.gpu.stages import window_of
 
 H100 = Gpu(id="0", name="H100", memory_gib=79.2, has_bf16=True)
 T4 = Gpu(id="1", name="T4", memory_gib=14.6, has_bf16=False)

@@ -5,18 +5,18 @@ import json
 import numpy as np
 import pytest
 import torch
-from behaviour import BRIEF
 from fakes import read, rendered, sets
-from gpu_stages import window_of
-from random_models import BACKBONE_OF
 
 from defectbench.benchmark.config.setup import all_settings
 from defectbench.datasets.geometry import dilate
+from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.generator import SKIP_SHARE, Generator
-from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.window import FEATHER
 from defectbench.runtime.compute import image_tensor
+from perf.gpu.random_models import BACKBONE_OF
+from perf.gpu.stages import window_of
+from regression.behaviour import BRIEF
 
 
 @pytest.mark.parametrize("method", BACKBONE_OF)

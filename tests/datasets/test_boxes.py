@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.cases import benchmark_cases
-from defectbench.datasets.boxes import find_defect, has_model_made_mask, with_defects_found
 from defectbench.datasets.catalog import find_dataset, read_all
-from defectbench.datasets.shapes import Shape, rectangle
+from defectbench.datasets.exports.boxes import find_defect, has_model_made_mask, with_defects_found
+from defectbench.datasets.imaging.shapes import Shape, rectangle
 
 SIZE = 96, 128
 NOTHING = np.zeros(SIZE, bool)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from defectbench.datasets.catalog import find_dataset, read_all
-from defectbench.datasets.instances import real_instances
+from defectbench.datasets.exports.instances import real_instances
 from defectbench.runtime.errors import UserError
 
 BOX = 20, 10, 32, 18
@@ -74,7 +74,7 @@ def test_files_saved_another_way_read_the_same(tmp_path, writer, change):
         text = change(path, path.read_text(encoding="utf-8"))
         path.unlink()
         (path.with_name(path.name.upper()) if change is upper_case else path).write_bytes(text.encode())
-    found = {item.sample.path.name: (item.sample.subset, boxes(item), item.label) for item in read(tmp_path).values()}
+    found = {item.photo.path.name: (item.photo.subset, boxes(item), item.label) for item in read(tmp_path).values()}
     for shot in shots:
         subset, marked, label = found.pop(shot.name)
         assert (subset, marked) == (shot.subset, sorted((names[mark.index], *mark.box) for mark in shot.marks))
@@ -119,7 +119,7 @@ def test_validation_is_what_data_yaml_declares(tmp_path, description):
     put(tmp_path / "first.txt", "".join(f"./{name}\n" for name in names[:2]))
     put(tmp_path / "second.txt", f"/home/someone/set/{names[2]}\n")
     put(tmp_path / "data.yaml", description + "\nnames: [pit]")
-    assert [read(tmp_path)[name].sample.subset for name in names] == ["train", "train", "val"]
+    assert [read(tmp_path)[name].photo.subset for name in names] == ["train", "train", "val"]
 
 
 def test_a_rotated_box_is_read_alike_from_every_tool(tmp_path):
@@ -145,7 +145,7 @@ def test_a_rotated_box_is_read_alike_from_every_tool(tmp_path):
     for index, (name, content) in enumerate(files.items()):
         save(tmp_path / f"{index}/a.png", photo(0))
         put(tmp_path / f"{index}/{name}", content)
-        (region,) = read(tmp_path / str(index))["a.png"].sample.regions
+        (region,) = read(tmp_path / str(index))["a.png"].photo.regions
         assert region.source.box_corners(SIZE) == pytest.approx(corners, abs=1e-4), name
 
 

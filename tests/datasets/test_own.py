@@ -16,7 +16,7 @@ from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.cases import benchmark_cases
 from defectbench.datasets.catalog import find_dataset, read_all
-from defectbench.datasets.masks import MaskFile
+from defectbench.datasets.imaging.masks import MaskFile
 
 MASK = box()
 OUTLINE = [20, 10, 32, 10, 32, 18, 20, 18]
@@ -26,7 +26,7 @@ RING = box(top=4, left=4, height=30, width=30) & ~box(top=9, left=9, height=20, 
 def pictures(root):
     (items,), problems = (lambda found: (found[0].values(), found[1]))(read_all(find_dataset(str(root), None, root)))
     assert not problems
-    return {item.sample.path.stem: item.picture(None) for item in items}
+    return {item.photo.path.stem: item.picture(None) for item in items}
 
 
 def mvtec_style(root, normals=3, defects=3):
@@ -60,7 +60,7 @@ def test_16_bit_grey_shares_one_window_that_no_test_image_moves(tmp_path, top, s
         save(root / f"{name}.{suffix}", np.round(pixels * (top / 255)).astype(np.uint16))
     save(root / f"test/good/glare.{suffix}", np.full_like(grey, 65535, np.uint16))
     _, (case,) = benchmark_cases(resolve(Request(("sham",), str(root), out=tmp_path / "out"), False), False)
-    assert case.window == (0, top)
+    assert case.levels == (0, top)
     assert [(p.image()[..., 1] == g).all() for p, g in zip(case.support.normals, (grey, grey // 4), strict=True)] == [
         True
     ] * 2

@@ -150,7 +150,7 @@ def test_real_files(dataset, counts, cli, tmp_path):
 
 @needs_real
 def test_the_real_visa_tables():
-    counts = {c.name: Counter("several" if s.unused else s.label for s in c.samples) for c in visa.load(REAL / "visa")}
+    counts = {c.name: Counter("several" if s.unused else s.label for s in c.photos) for c in visa.load(REAL / "visa")}
     assert counts["capsules"] == {"good": 602, "several": 70, "bubble": 30}
     pcb4 = {"burnt": 2, "scratch": 2, "missing": 19, "damage": 7, "extra": 12, "wrong place": 2}
     assert counts["pcb4"] == {"good": 1005, "several": 56, **pcb4}

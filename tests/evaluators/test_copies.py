@@ -3,11 +3,11 @@ import pytest
 from fakes import noise
 from hypothesis import given
 from hypothesis import strategies as st
-from near_copies import paste
 from scipy import ndimage
 
 from defectbench.datasets.picture import from_arrays
 from defectbench.evaluators.diagnostics.copies import NEAR_COPY, ReferenceIndex
+from studies.near_copies import paste
 
 SIZE = 96, 96
 

@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from defectbench.datasets.outlines import yolo_rows
+from defectbench.datasets.imaging.outlines import yolo_rows
+from defectbench.datasets.imaging.shapes import Shape
 from defectbench.datasets.picture import Support, from_arrays
-from defectbench.datasets.shapes import Shape
 from defectbench.evaluators.contract import Task
 from defectbench.evaluators.detector.config import DetectorConfig
 from defectbench.evaluators.detector.crops import Cropper, type_zooms
-from defectbench.evaluators.detector.training import evaluate
+from defectbench.evaluators.detector.process import evaluate
 from defectbench.evaluators.views import Augmentation, Scale
 
 
@@ -72,7 +72,7 @@ from defectbench.evaluators.arms import Arm
 from defectbench.evaluators.detector import worker
 
 worker._import_ultralytics()
-from defectbench.evaluators.detector import trainer
+from defectbench.evaluators.detector import whole_model as trainer
 
 task, config, folder = pickle.load(sys.stdin.buffer)
 on_cpu, trainer.device = trainer.device, lambda: SimpleNamespace(type="cuda")

@@ -5,23 +5,23 @@ import pytest
 import torch
 from diffusers import DDPMScheduler
 from fakes import box, crack_with_a_rim
-from random_models import SCHEDULE
 
 from defectbench.benchmark.planning.stages.generate import draw
 from defectbench.datasets.geometry import dilate
 from defectbench.datasets.picture import Support, from_arrays
+from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.critics import perceptual_distances
 from defectbench.methods.aliaug.generator import Generator
 from defectbench.methods.aliaug.method import AliAug
 from defectbench.methods.aliaug.pairs import training_pairs
 from defectbench.methods.aliaug.trainer import Trainer
-from defectbench.methods.backbones.backbone import Backbone
-from defectbench.methods.backbones.mini import _train_text_encoder
-from defectbench.methods.backbones.mini_networks import untrained_mini
+from defectbench.methods.mini.networks import untrained_mini
+from defectbench.methods.mini.training import _train_text_encoder
 from defectbench.methods.window import WindowConfig
 from defectbench.networks.vision import lpips_vgg
 from defectbench.runtime.compute import image_tensor, mask_tensor
+from perf.gpu.random_models import SCHEDULE
 
 CONFIG = AliAugConfig(window=WindowConfig(64, 64, whole_frame=True), steps=3, dropout=0.1, lpips_stages=2)
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from random_models import random_backbone, random_controlnet
 from transformers import CLIPConfig, CLIPModel
 
 from defectbench.methods.aliaug.config import AliAugConfig
@@ -16,6 +15,7 @@ from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.energies import Target
 from defectbench.methods.tfidg.sampler import Sampler
 from defectbench.runtime import compute
+from perf.gpu.random_models import random_backbone, random_controlnet
 
 META = torch.device("meta")
 

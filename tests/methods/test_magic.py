@@ -8,7 +8,7 @@ from fakes import box, crack_with_a_rim, noise
 
 from defectbench.benchmark.planning.stages.generate import draw
 from defectbench.datasets.geometry import components, warp_mask
-from defectbench.methods.backbones.backbone import Backbone
+from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.magic.cama import best_centre, best_overlay, keypoints
 from defectbench.methods.magic.config import MagicConfig, MaskConfig
 from defectbench.methods.magic.masks import MaskGenerator, _fill_canvas, sized_like

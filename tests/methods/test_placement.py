@@ -9,20 +9,20 @@ import pytest
 from fakes import box, noise, rendered
 from hypothesis import given
 from hypothesis import strategies as st
-from products import RENDERERS, axes, product
 from skimage.measure import regionprops
 
 from defectbench.benchmark.planning.stages.generate import draw
-from defectbench.datasets.foreground import foreground, is_texture
 from defectbench.datasets.geometry import apply, centroid, components, dilate, middle, similarity, warp_mask
+from defectbench.datasets.imaging.foreground import foreground, is_texture
 from defectbench.datasets.picture import GOOD, Support, from_arrays
-from defectbench.methods.baselines import Procedural, WarpPaste
+from defectbench.methods.baselines.mark_paste import MarkPaste
+from defectbench.methods.baselines.warp_paste import Procedural, WarpPaste
 from defectbench.methods.controls import CutPaste
-from defectbench.methods.mark_paste import MarkPaste
 from defectbench.methods.placement import search
 from defectbench.methods.placement.defects import defects_of
 from defectbench.methods.placement.looks import grain, scene, surroundings
 from defectbench.methods.placement.place import place
+from studies.products import RENDERERS, axes, product
 
 product = cache(product)
 

@@ -6,19 +6,19 @@ import numpy as np
 import pytest
 import torch
 from fakes import box, noise
-from gpu_stages import recipe, window_of
-from random_models import random_unet
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from defectbench.diffusion.adapters import ATTENTION, CONVOLUTIONS, add_lora, merge_lora
+from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.generator import Generator
-from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora, merge_lora
-from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.sampler import Sampler
 from defectbench.runtime import compute
 from defectbench.runtime.compute import cast_frozen_weights, image_tensor, mask_tensor
 from defectbench.runtime.devices import DeviceChoice, using
+from perf.gpu.random_models import random_unet
+from perf.gpu.stages import recipe, window_of
 
 BF16 = DeviceChoice(device="cpu", precision="bf16")
 SHORT = window_of(64) | {"magic.steps": 1, "magic.views": 2, "magic.masks.steps": 1, "aliaug.steps": 1}
@@ -75,7 +75,7 @@ def test_aliaug_sorts_features_only_for_a_texture_loss_that_counts(weight, tiny,
 def test_large_images_pass_the_autoencoder_one_at_a_time_with_the_same_result(tiny, monkeypatch):
     backbone, images = Backbone.load(tiny["turbo"]), image_tensor([noise(seed, (32, 32)) for seed in range(3)])
     together, batches = backbone.decode(backbone.encode(images)), []
-    monkeypatch.setattr("defectbench.methods.backbones.backbone.MAX_AUTOENCODER_PIXELS", 32 * 32)
+    monkeypatch.setattr("defectbench.diffusion.backbone.MAX_AUTOENCODER_PIXELS", 32 * 32)
     for half in (backbone.vae.encoder, backbone.vae.decoder):
         half.register_forward_pre_hook(lambda _, inputs: batches.append(len(inputs[0])))
     torch.testing.assert_close(backbone.decode(backbone.encode(images)), together, atol=1e-4, rtol=0)

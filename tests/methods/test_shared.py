@@ -8,12 +8,12 @@ from fakes import box, noise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from defectbench.datasets.foreground import is_texture, silhouette
 from defectbench.datasets.geometry import dilate, middle, similarity, warp_mask
+from defectbench.datasets.imaging.foreground import is_texture, silhouette
 from defectbench.datasets.picture import Support, from_arrays
-from defectbench.methods.backbones.adapters import add_lora
+from defectbench.diffusion.adapters import add_lora
+from defectbench.diffusion.painting import paint
 from defectbench.methods.contract import Draw
-from defectbench.methods.painting import paint
 from defectbench.methods.placement.defects import defects_of
 from defectbench.methods.window import FEATHER, Window, WindowConfig
 

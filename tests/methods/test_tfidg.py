@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from defectbench.benchmark.planning.stages.generate import draw
 from defectbench.datasets.geometry import dilate, resize_image, resize_mask
-from defectbench.methods.backbones.backbone import Backbone
-from defectbench.methods.elastic import perturb
+from defectbench.diffusion.backbone import Backbone
+from defectbench.methods.placement.elastic import perturb
 from defectbench.methods.tfidg.attention import biased_attention
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.energies import ENERGIES

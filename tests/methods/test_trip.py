@@ -7,17 +7,17 @@ from diffusers import StableDiffusionInpaintPipeline
 from fakes import box, noise, rendered
 from hypothesis import given
 from hypothesis import strategies as st
-from round_trip import finest_texture, through, window_on
 from scipy.fft import dctn
 
 from defectbench.datasets.geometry import dilate, middle, similarity
-from defectbench.methods.backbones.backbone import Backbone
-from defectbench.methods.backbones.config import MiniConfig
-from defectbench.methods.backbones.mini import train_mini
-from defectbench.methods.backbones.mini_networks import untrained_mini
+from defectbench.diffusion.backbone import Backbone
+from defectbench.methods.mini.config import MiniConfig
+from defectbench.methods.mini.networks import untrained_mini
+from defectbench.methods.mini.training import Mini
 from defectbench.methods.window import FEATHER, Window, with_rim
 from defectbench.networks.block_dct import GREY_CHANNELS, BlockDct
 from defectbench.runtime.compute import image_tensor
+from studies.round_trip import finest_texture, through, window_on
 
 ON_MINI, ON_FAST = window_on("cpu"), window_on("fast")
 GREY_MINI = untrained_mini(GREY_CHANNELS)
@@ -79,7 +79,7 @@ def test_the_latent_of_a_lone_block_is_scipys_cosine_transform():
 
 @pytest.mark.filterwarnings("ignore")
 def test_stock_diffusers_loads_mini(support, tmp_path):
-    train_mini(support.normals, MiniConfig(unet_steps=1, crops=8), tmp_path)
+    Mini(MiniConfig(unet_steps=1, crops=8)).train(support.normals, tmp_path)
     pipeline = StableDiffusionInpaintPipeline.from_pretrained(tmp_path / "model")
     image = image_tensor([support.normals[0].image()])
     decoded = pipeline.vae.decode(pipeline.vae.encode(image).latent_dist.sample()).sample

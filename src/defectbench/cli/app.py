@@ -1,7 +1,6 @@
 """The `defectbench` command. Commands import what they need as they run, so that help is instant."""
 
 import errno
-import gc
 import sys
 from typing import Annotated
 
@@ -72,7 +71,6 @@ def list_names(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. A mistake ends in one message and a status of 1."""
-    gc.set_threshold(50_000)  # at the default of 700, the collector runs again and again during imports
     try:
         app(arguments, prog_name="defectbench")
     except UserError as error:

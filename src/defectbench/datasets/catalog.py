@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from defectbench.datasets import demo, own
+from defectbench.datasets import demo
+from defectbench.datasets.exports import reading
+from defectbench.datasets.exports.formats.settle import listing
 from defectbench.datasets.folders import files, fold, subfolders
-from defectbench.datasets.formats.settle import listing
-from defectbench.datasets.inspection import Item, inspect_category
+from defectbench.datasets.inspection import CheckedPhoto, inspect_category
 from defectbench.datasets.public import vials
 from defectbench.datasets.public.sources import DATASETS, SOURCES
-from defectbench.datasets.records import Category, Sample
+from defectbench.datasets.records import Category, Photo
 from defectbench.runtime.errors import UserError, unknown
 
 DEFAULT_DATA = Path("data")
@@ -34,7 +35,7 @@ def find_dataset(
     elif fold(name) in SOURCES:
         dataset = _public(fold(name), data, download)
     elif (path := Path(name).expanduser().resolve()).exists():
-        dataset = Dataset((path if path.is_dir() else path.parent).name, own.load(path))
+        dataset = Dataset((path if path.is_dir() else path.parent).name, reading.load(path))
     else:
         raise UserError(
             f"{unknown('dataset', name, DATASETS)} A path to your own data will do too, but {path} does not exist."
@@ -61,8 +62,8 @@ def _public(name: str, data: Path | None, download: bool) -> Dataset:
         if found := loader.load(folder):
             return Dataset("vials (MVTec AD 2)" if name == "vials" else name, found)
     if name == "vials" and subfolders(root):
-        found = own.load(root)
-        types = {region.label.upper() for category in found for s in category.samples for region in s.regions}
+        found = reading.load(root)
+        types = {region.label.upper() for category in found for s in category.photos for region in s.regions}
         if types != vials.PAPER_TYPES:
             raise UserError(
                 f"{root} is neither MVTec AD 2's vial folder nor the paper's set with the types "
@@ -81,14 +82,14 @@ def _add_normals(categories: list[Category], folder: Path) -> None:
     if not (paths := files(folder)):
         raise UserError(f"data.normals names {folder}, which holds no images.")
     # The user's word settles what the export left open.
-    samples = {sample.path: sample for sample in categories[0].samples}
+    photos = {photo.path: photo for photo in categories[0].photos}
     for path in paths:
-        sample = samples.get(path, Sample(path))
-        samples[path] = sample if sample.regions else replace(sample, unlabelled=False, unused="")
-    categories[0].samples = list(samples.values())
+        photo = photos.get(path, Photo(path))
+        photos[path] = photo if photo.regions else replace(photo, unlabelled=False, unused="")
+    categories[0].photos = list(photos.values())
 
 
-def read_all(dataset: Dataset) -> tuple[dict[str, list[Item]], list[str]]:
+def read_all(dataset: Dataset) -> tuple[dict[str, list[CheckedPhoto]], list[str]]:
     """Each category's sound images, and a line for every fault."""
     items, problems = {}, []
     for category in dataset.categories:
@@ -97,14 +98,14 @@ def read_all(dataset: Dataset) -> tuple[dict[str, list[Item]], list[str]]:
     return items, problems
 
 
-def reading_notes(dataset: Dataset, items: dict[str, list[Item]]) -> list[str]:
+def reading_notes(dataset: Dataset, items: dict[str, list[CheckedPhoto]]) -> list[str]:
     """What was decided while reading, and the images of an export that are left out, by reason."""
     notes, left_out = [], defaultdict(list)
     for category in dataset.categories:
         notes += category.notes
         for item in items[category.name]:
-            if category.is_export and item.sample.unused:
-                left_out[item.sample.unused].append(item.name)
+            if category.is_export and item.photo.unused:
+                left_out[item.photo.unused].append(item.name)
     return notes + [f"Left out, because {reason}: {listing(names)}" for reason, names in left_out.items()]
 
 

@@ -144,3 +144,9 @@ def busy_points(image: np.ndarray, count: int, rng: np.random.Generator) -> np.n
     detail += 0.1 * detail.mean() + 1e-6
     rows, columns = np.divmod(rng.choice(detail.size, count, p=detail / detail.sum()), 64)
     return (np.column_stack([columns, rows]) + rng.random((count, 2))) * np.array(image.shape[1::-1]) / 64
+
+
+def smooth_noise(size: int, cells: int, rng: np.random.Generator) -> np.ndarray:
+    """(size, size) Gaussian noise that varies over about `cells` steps a side."""
+    coarse = rng.standard_normal((cells, cells), dtype=np.float32)
+    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)

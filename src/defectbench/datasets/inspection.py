@@ -12,24 +12,24 @@ from typing import Any
 import numpy as np
 from PIL import UnidentifiedImageError
 
-from defectbench.datasets.images import IntensityWindow, orient, orient_points, read_image, to_rgb
-from defectbench.datasets.masks import MaskFile, MaskValue
+from defectbench.datasets.imaging.images import IntensityRange, orient, orient_points, read_image, to_rgb
+from defectbench.datasets.imaging.masks import MaskFile, MaskValue
+from defectbench.datasets.imaging.shapes import Bitmap, Shape
 from defectbench.datasets.picture import GOOD, DrawnDefect, Picture, pixel_digest
-from defectbench.datasets.records import Category, Region, Sample
-from defectbench.datasets.shapes import Bitmap, Shape
+from defectbench.datasets.records import Category, Photo, Region
 from defectbench.runtime import memo
+from defectbench.runtime.cores import cores
 from defectbench.runtime.hashing import digest, file_digest
-from defectbench.runtime.processes import cores
 from defectbench.runtime.progress import track
 
 UNREADABLE = (OSError, ValueError, SyntaxError, KeyError, TypeError, OverflowError)
 
 
 @dataclass(frozen=True)
-class Item:
-    """A sample that has been read."""
+class CheckedPhoto:
+    """A photo that has been read."""
 
-    sample: Sample
+    photo: Photo
     name: str
     size: tuple[int, int]
     orientation: int
@@ -45,16 +45,16 @@ class Item:
 
     @property
     def label(self) -> str:
-        return self.sample.label
+        return self.photo.label
 
     def mask(self) -> np.ndarray:
         """All its defects."""
         mask, seen = np.zeros(self.size, bool), set()
-        for region in self.sample.regions:
+        for region in self.photo.regions:
             if (drawn := self.draw(region)).any():
                 mask |= drawn
                 seen.add(region.label)
-        for region in self.sample.regions:
+        for region in self.photo.regions:
             if region.label not in seen:
                 raise ValueError(f"{_name_of(region)} is empty; mark the defect, or move the image to the good ones")
         return mask
@@ -78,40 +78,40 @@ class Item:
         is_sideways = isinstance(region.source, Shape) and region.source.size not in (None, self.size)
         return orient_points(points, self.orientation, self.size) if is_sideways else points
 
-    def by_type(self) -> list["Item"]:
+    def by_type(self) -> list["CheckedPhoto"]:
         """This image once for each defect type in it."""
-        labels = sorted({region.label for region in self.sample.regions})
+        labels = sorted({region.label for region in self.photo.regions})
         if len(labels) < 2:
             return [self]
-        parts = [replace(self.sample, regions=tuple(r for r in self.sample.regions if r.label == n)) for n in labels]
-        return [replace(self, sample=part).measured() for part in parts]
+        parts = [replace(self.photo, regions=tuple(r for r in self.photo.regions if r.label == n)) for n in labels]
+        return [replace(self, photo=part).measured() for part in parts]
 
-    def measured(self) -> "Item":
-        for region in self.sample.good_regions:
+    def measured(self) -> "CheckedPhoto":
+        for region in self.photo.good_regions:
             self.draw(region)  # so that a faulty one is reported before any training
-        if not self.sample.regions:
+        if not self.photo.regions:
             return self
         mask = self.mask()
         return replace(self, mask_digest=pixel_digest(np.packbits(mask)), defect_pixels=int(mask.sum()))
 
-    def picture(self, window: IntensityWindow | None) -> Picture:
-        digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{window}" if self.peak is not None else "")
-        types = {region.label for region in self.sample.regions}
+    def picture(self, levels: IntensityRange | None) -> Picture:
+        digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{levels}" if self.peak is not None else "")
+        types = {region.label for region in self.photo.regions}
         drawn = tuple(defect for label, defect in self.drawn if label in types)
-        reader = _Reader(self, window)
-        return Picture(self.name, self.label, digest, self.size, reader, self.sample.scene, drawn, self.labelled)
+        reader = _Reader(self, levels)
+        return Picture(self.name, self.label, digest, self.size, reader, self.photo.scene, drawn, self.labelled)
 
 
 @dataclass(frozen=True)
 class _Reader:
-    item: Item
-    window: IntensityWindow | None
+    item: CheckedPhoto
+    levels: IntensityRange | None
 
     def image(self) -> np.ndarray:
-        pixels, _ = read_image(self.item.sample.path, self.item.sample.embedded)
+        pixels, _ = read_image(self.item.photo.path, self.item.photo.embedded)
         if pixel_digest(pixels) != self.item.image_digest:
             raise OSError(f"{self.item.name} changed during the run; run the command again")
-        return to_rgb(pixels, self.window)
+        return to_rgb(pixels, self.levels)
 
     def mask(self) -> np.ndarray:
         mask = self.item.mask()
@@ -120,54 +120,54 @@ class _Reader:
         return mask
 
 
-def inspect_sample(sample: Sample, root: Path) -> Item | str:
+def inspect_photo(photo: Photo, root: Path) -> CheckedPhoto | str:
     """The item, or a line that says what is wrong with it."""
-    name = Path(os.path.relpath(sample.path, root)).as_posix()
+    name = Path(os.path.relpath(photo.path, root)).as_posix()
     try:
-        size, *others = _facts(sample, name)
+        size, *others = _facts(photo, name)
     except ValueError as error:
         return f"{name}: {error}"
-    return Item(sample, name, tuple(size), *others)
+    return CheckedPhoto(photo, name, tuple(size), *others)
 
 
-def _facts(sample: Sample, name: str) -> list[Any]:
-    """The fields of the sample's item from `size` on. Files that were decoded before are only read."""
-    sources = [region.source for region in sample.regions + sample.good_regions]
-    files = [sample.path, *(source.path for source in sources if isinstance(source, MaskFile | MaskValue))]
+def _facts(photo: Photo, name: str) -> list[Any]:
+    """The fields of the photo's item from `size` on. Files that were decoded before are only read."""
+    sources = [region.source for region in photo.regions + photo.good_regions]
+    files = [photo.path, *(source.path for source in sources if isinstance(source, MaskFile | MaskValue))]
     contents = [file_digest(path) if os.access(path, os.R_OK) and path.is_file() else "" for path in files]
-    key = digest(contents, sample.embedded, len(sample.regions), hashlib.sha256(pickle.dumps(sources)).hexdigest())
-    return memo.recall(key, lambda: _decode(sample, name))
+    key = digest(contents, photo.embedded, len(photo.regions), hashlib.sha256(pickle.dumps(sources)).hexdigest())
+    return memo.recall(key, lambda: _decode(photo, name))
 
 
-def _decode(sample: Sample, name: str) -> list[Any]:
+def _decode(photo: Photo, name: str) -> list[Any]:
     try:
-        pixels, orientation = read_image(sample.path, sample.embedded)
+        pixels, orientation = read_image(photo.path, photo.embedded)
     except UNREADABLE as error:
         raise ValueError(f"unreadable: {describe_unreadable(error)}") from error
     peak = int(pixels.max()) if pixels.dtype == np.uint16 else None
-    item = Item(sample, name, pixels.shape[:2], orientation, pixel_digest(pixels), peak).measured()
+    item = CheckedPhoto(photo, name, pixels.shape[:2], orientation, pixel_digest(pixels), peak).measured()
     return [item.size, item.orientation, item.image_digest, item.peak, item.mask_digest, item.defect_pixels]
 
 
-def inspect_category(category: Category) -> tuple[list[Item], list[str]]:
+def inspect_category(category: Category) -> tuple[list[CheckedPhoto], list[str]]:
     """The images that could be read, and a line for every fault."""
     with ThreadPoolExecutor(min(4, cores())) as pool:
-        futures: Sequence = [pool.submit(inspect_sample, sample, category.root) for sample in category.samples]
+        futures: Sequence = [pool.submit(inspect_photo, photo, category.root) for photo in category.photos]
         try:
             results = [future.result() for future in track(futures, f"reading {category.name}")]
         finally:
             pool.shutdown(cancel_futures=True)
-    items = [result for result in results if isinstance(result, Item)]
+    items = [result for result in results if isinstance(result, CheckedPhoto)]
     problems = category.problems + [result for result in results if isinstance(result, str)]
     return _without_false_goods(items) if category.is_export else items, problems
 
 
-def _without_false_goods(items: list[Item]) -> list[Item]:
+def _without_false_goods(items: list[CheckedPhoto]) -> list[CheckedPhoto]:
     """A copy of a defective image is not good, whatever its own labels lack."""
-    defective = {item.image_digest for item in items if item.sample.regions}
+    defective = {item.image_digest for item in items if item.photo.regions}
     reason = "the same picture has a labelled defect in another file"
     return [
-        replace(item, sample=replace(item.sample, unlabelled=True, unused=reason))
+        replace(item, photo=replace(item.photo, unlabelled=True, unused=reason))
         if item.label == GOOD and item.image_digest in defective
         else item
         for item in items

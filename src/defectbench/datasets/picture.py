@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 from cachetools import LRUCache
 
-from defectbench.datasets.shapes import Bitmap, Polygon
+from defectbench.datasets.imaging.shapes import Bitmap, Polygon
 
 GOOD = "good"
 NO_TYPE = "untyped_mark"

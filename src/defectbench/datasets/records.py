@@ -30,7 +30,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Sample:
+class Photo:
     path: Path
     regions: tuple[Region, ...] = ()
     subset: Subset = ""
@@ -73,7 +73,7 @@ class Classes:
 class Category:
     name: str
     root: Path
-    samples: list[Sample]
+    photos: list[Photo]
     texture: bool | None = None
     reference_count: int | None = None
     """A fixed number of references a type, in place of the few-shot third."""

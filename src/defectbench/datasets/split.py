@@ -6,8 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from defectbench.datasets.folders import natural
-from defectbench.datasets.images import IntensityWindow, bit_depth_window
-from defectbench.datasets.inspection import Item
+from defectbench.datasets.imaging.images import IntensityRange, bit_depth_range
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import GOOD
 from defectbench.runtime.hashing import derive_seed
 
@@ -24,54 +24,54 @@ class SplitRule:
 
 @dataclass(frozen=True)
 class Split:
-    normals: list[Item]
-    references: list[Item]
-    test_normals: list[Item]
-    test_defects: list[Item]
+    normals: list[CheckedPhoto]
+    references: list[CheckedPhoto]
+    test_normals: list[CheckedPhoto]
+    test_defects: list[CheckedPhoto]
     notes: list[str] = field(default_factory=list)
 
     @property
-    def support(self) -> list[Item]:
+    def support(self) -> list[CheckedPhoto]:
         return self.normals + self.references
 
     @property
-    def test(self) -> list[Item]:
+    def test(self) -> list[CheckedPhoto]:
         return self.test_defects + self.test_normals
 
     def intensity_peak(self) -> int | None:
         return max((item.peak for item in self.support if item.peak is not None), default=None)
 
 
-def intensity_window(splits: list[Split]) -> IntensityWindow | None:
-    """One window for all 16-bit images, found without looking at a held-out one."""
+def intensity_range(splits: list[Split]) -> IntensityRange | None:
+    """One range for all 16-bit images, found without looking at a held-out one."""
     peaks = [peak for split in splits if (peak := split.intensity_peak()) is not None]
-    return bit_depth_window(max(peaks)) if peaks else None
+    return bit_depth_range(max(peaks)) if peaks else None
 
 
-def scenes(items: list[Item]) -> list[list[Item]]:
+def scenes(items: list[CheckedPhoto]) -> list[list[CheckedPhoto]]:
     """In order of name, those that the dataset marks for training first."""
-    groups: dict[str, list[Item]] = {}
-    for item in sorted(items, key=lambda item: (item.sample.held_out, natural(item.name))):
-        groups.setdefault(item.sample.scene or item.name, []).append(item)
+    groups: dict[str, list[CheckedPhoto]] = {}
+    for item in sorted(items, key=lambda item: (item.photo.held_out, natural(item.name))):
+        groups.setdefault(item.photo.scene or item.name, []).append(item)
     return list(groups.values())
 
 
-def flatten(groups: list[list[Item]]) -> list[Item]:
+def flatten(groups: list[list[CheckedPhoto]]) -> list[CheckedPhoto]:
     """The items of all the groups, in order."""
     return [item for group in groups for item in group]
 
 
-def by_label(items: list[Item]) -> dict[str, list[Item]]:
+def by_label(items: list[CheckedPhoto]) -> dict[str, list[CheckedPhoto]]:
     """The usable items under each label, in the order of the labels."""
-    usable = [item for item in items if not item.sample.unused]
+    usable = [item for item in items if not item.photo.unused]
     return {label: [item for item in usable if item.label == label] for label in sorted({i.label for i in usable})}
 
 
-def split_normals(normals: list[Item]) -> tuple[list[Item], list[Item]]:
+def split_normals(normals: list[CheckedPhoto]) -> tuple[list[CheckedPhoto], list[CheckedPhoto]]:
     """The dataset's own split if it has one; otherwise the last fifth is held out."""
-    held_out = [item for item in normals if item.sample.held_out]
+    held_out = [item for item in normals if item.photo.held_out]
     if 0 < len(held_out) < len(normals):
-        return flatten(scenes([item for item in normals if not item.sample.held_out])), flatten(scenes(held_out))
+        return flatten(scenes([item for item in normals if not item.photo.held_out])), flatten(scenes(held_out))
     groups = scenes(normals)
     cut = len(groups) - max(int(len(groups) * HELD_OUT_NORMALS), len(groups) > 1)
     return flatten(groups[:cut]), flatten(groups[cut:])
@@ -79,8 +79,8 @@ def split_normals(normals: list[Item]) -> tuple[list[Item], list[Item]]:
 
 def without_leaks(split: Split) -> Split:
     """Drop held-out images that repeat a support image or its scene. The support never depends on them."""
-    seen = {item.image_digest for item in split.support} | {item.sample.scene for item in split.support} - {""}
-    leaks = [item.name for item in split.test if {item.image_digest, item.sample.scene} & seen]
+    seen = {item.image_digest for item in split.support} | {item.photo.scene for item in split.support} - {""}
+    leaks = [item.name for item in split.test if {item.image_digest, item.photo.scene} & seen]
     return replace(
         split,
         test_normals=[item for item in split.test_normals if item.name not in leaks],
@@ -89,7 +89,7 @@ def without_leaks(split: Split) -> Split:
     )
 
 
-def benchmark_split(items: list[Item], rule: SplitRule, reference_count: int | None = None) -> Split:
+def benchmark_split(items: list[CheckedPhoto], rule: SplitRule, reference_count: int | None = None) -> Split:
     """The first share of each type becomes the references, and the rest is tested on."""
     labelled = by_label(items)
     normals, test_normals = split_normals(labelled.pop(GOOD, []))
@@ -109,7 +109,7 @@ def benchmark_split(items: list[Item], rule: SplitRule, reference_count: int | N
     return split
 
 
-def draw_shots(references: list[Item], shots: int, seed: int) -> list[Item]:
+def draw_shots(references: list[CheckedPhoto], shots: int, seed: int) -> list[CheckedPhoto]:
     """`shots` of each type, or all there are. For one seed, fewer shots are a subset of more."""
     drawn = []
     for label, pool in by_label(references).items():

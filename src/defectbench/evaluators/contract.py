@@ -106,7 +106,7 @@ class EvaluatorConfig:
     """A subclass inherits them, except for a field to which it gives a default of its own."""
 
     def networks(self) -> tuple[str, ...]:
-        """The pretrained networks needed, by their names in `NetworkSources`."""
+        """The shared networks needed, by their names under `networks`. For any other, add a `Pretrained` field."""
         return ()
 
     def weights(self, sources: NetworkSources) -> dict[str, Weights]:

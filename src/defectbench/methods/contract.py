@@ -46,7 +46,7 @@ class MethodConfig:
         return False
 
     def networks(self) -> tuple[str, ...]:
-        """The pretrained networks needed, by their names in `NetworkSources`."""
+        """The shared networks needed, by their names under `networks`. For any other, add a `Pretrained` field."""
         return ()
 
 

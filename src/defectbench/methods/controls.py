@@ -19,6 +19,7 @@ class CutPaste(Method):
     """The reference's own pixels, on the same part of a normal image."""
 
     Config = ControlConfig
+    version = 1
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
         samples = []
@@ -33,6 +34,7 @@ class Sham(Method):
     """Masks on untouched normals: the score of a method that does nothing."""
 
     Config = ControlConfig
+    version = 1
 
     def generate(self, draws: Sequence[Draw]) -> list[Synthetic]:
         placements = [place(self.support, draw) for draw in draws]

@@ -1,4 +1,4 @@
-"""The built-in methods, by name. Their classes import torch, so what planning needs of them stands here."""
+"""The built-in methods and backbones, by name. Nothing heavy is imported here, so `list` answers at once."""
 
 from dataclasses import dataclass
 
@@ -6,76 +6,32 @@ REAL_ONLY, CUT_PASTE, SHAM = "real-only", "cut-paste", "sham"
 MARK_PASTE = "mark-paste"
 RIVALS = (REAL_ONLY, CUT_PASTE)
 """The controls that run beside every method, and that gains are measured against."""
+ALL = ("magic", "tfidg", "aliaug", REAL_ONLY, CUT_PASTE, SHAM)
+"""What `--method all` runs."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class BuiltInMethod:
+@dataclass(frozen=True)
+class BuiltIn:
+    path: str
+    """`module:Class` below `defectbench.methods`. Empty for the control that makes no samples.
+
+    A class that imports torch has a `config.py` beside it, with its `<Class>Config` and its `VERSION`.
+    """
     description: str
     title: str = ""
     """Its paper's spelling of its name."""
-    version: int = 1
-    """Raise it when the same settings give other samples."""
-    method: str = ""
-    """`module:Class` below `defectbench.methods`. Empty for the control that makes no samples."""
-    config: str = ""
-    in_all: bool = True
-    """Whether `--method all` runs it."""
 
 
 METHODS = {
-    "magic": BuiltInMethod(
-        description="fine-tuned inpainting with prompt perturbation, adaptive guidance and mask alignment",
-        version=4,
-        title="MAGIC",
-        method="magic.method:Magic",
-        config="magic.config:MagicConfig",
-    ),
-    "tfidg": BuiltInMethod(
-        description="training-free energy guidance with four added constraints",
-        version=4,
-        title="TF-IDG",
-        method="tfidg.method:Tfidg",
-        config="tfidg.config:TfidgConfig",
-    ),
-    "aliaug": BuiltInMethod(
-        description="a defect in one U-Net call, by LoRA and skip connections",
-        version=4,
-        title="Ali-AUG",
-        method="aliaug.method:AliAug",
-        config="aliaug.config:AliAugConfig",
-    ),
-    REAL_ONLY: BuiltInMethod(description="control: the references alone"),
-    CUT_PASTE: BuiltInMethod(
-        description="control: the references pasted onto normals",
-        version=1,
-        method="controls:CutPaste",
-        config="controls:ControlConfig",
-    ),
-    SHAM: BuiltInMethod(
-        description="control: masks on untouched normals",
-        version=1,
-        method="controls:Sham",
-        config="controls:ControlConfig",
-    ),
-    MARK_PASTE: BuiltInMethod(
-        description="baseline, and augment's default: varied pastes, and marks that resemble the references",
-        version=1,
-        method="mark_paste:MarkPaste",
-        config="mark_paste:MarkPasteConfig",
-        in_all=False,
-    ),
-    "warp-paste": BuiltInMethod(
-        description="baseline: the references pasted, stretched, bent and varied in contrast",
-        version=2,
-        method="baselines:WarpPaste",
-        config="baselines:WarpPasteConfig",
-        in_all=False,
-    ),
-    "procedural": BuiltInMethod(
-        description="baseline: marks of no type, from noise and displaced normal texture",
-        version=2,
-        method="baselines:Procedural",
-        config="baselines:ProceduralConfig",
-        in_all=False,
-    ),
+    "magic": BuiltIn("magic.method:Magic", "fine-tuned inpainting with perturbed prompts and aligned masks", "MAGIC"),
+    "tfidg": BuiltIn("tfidg.method:Tfidg", "training-free energy guidance with four added constraints", "TF-IDG"),
+    "aliaug": BuiltIn("aliaug.method:AliAug", "a defect in one U-Net call, by LoRA and skip connections", "Ali-AUG"),
+    REAL_ONLY: BuiltIn("", "control: the references alone"),
+    CUT_PASTE: BuiltIn("controls:CutPaste", "control: the references pasted onto normals"),
+    SHAM: BuiltIn("controls:Sham", "control: masks on untouched normals"),
+    MARK_PASTE: BuiltIn("baselines.mark_paste:MarkPaste", "baseline, and augment's default: varied pastes and marks"),
+    "warp-paste": BuiltIn("baselines.warp_paste:WarpPaste", "baseline: pastes that are stretched, bent and faded"),
+    "procedural": BuiltIn("baselines.procedural:Procedural", "baseline: marks of no type, from noise and texture"),
 }
+BACKBONES = {"mini": BuiltIn("mini.training:Mini", "a small inpainting model")}
+"""Those that are trained on a category's normal images, and not downloaded."""

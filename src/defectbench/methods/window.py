@@ -16,7 +16,7 @@ from defectbench.datasets.geometry import (
     warp_mask,
     whole_mask,
 )
-from defectbench.methods.resampling import move, rescale, to_bytes
+from defectbench.datasets.imaging.resampling import move, rescale, to_bytes
 from defectbench.runtime.settings import Count, Positive, Side
 
 FEATHER = 3

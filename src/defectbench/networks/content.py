@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from defectbench.runtime.files import read_json
 from defectbench.runtime.hashing import DIGEST_LENGTH, digest, file_digest
 
-PIPELINE_PARTS = ("unet", "vae", "text_encoder", "tokenizer", "scheduler")
+UNUSED_PARTS = ("safety_checker", "feature_extractor")
 WEIGHT_PATTERNS = ("*.safetensors", "*.bin", "*.pt")
 """In the order in which the loaders prefer them."""
 UNREAD_CONFIG = "preprocessor_config.json"
@@ -16,9 +17,19 @@ def weights_digest(path: Path) -> str:
     if path.is_file():
         return _content(path)
     files = _weight_files(path)
-    for part in PIPELINE_PARTS:
+    index = path / "model_index.json"
+    for part in read_json(index).keys() - set(UNUSED_PARTS) if index.is_file() else ():
         files += [*_weight_files(path / part), *(path / part).glob("*.json"), *(path / part).glob("*.txt")]
     return digest(sorted(map(_content, files)))
+
+
+def tree_digest(path: Path) -> str:
+    """Of a file, or of a folder's files with their names. Hidden ones and model cards do not count."""
+    if path.is_file():
+        return _content(path)
+    names = [file.relative_to(path) for file in path.rglob("*", recurse_symlinks=True) if file.is_file()]
+    counted = [n for n in names if n.suffix != ".md" and not any(part.startswith((".", "__py")) for part in n.parts)]
+    return digest({name.as_posix(): _content(path / name) for name in counted})
 
 
 def config_digest(path: Path) -> str:

@@ -12,6 +12,7 @@ from defectbench.networks.block_dct import BlockDct
 from defectbench.networks.layouts import has_file
 from defectbench.networks.streamline import streamline
 from defectbench.runtime.compute import freeze
+from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import read_json
 
 diffusers_logging.disable_progress_bar()
@@ -20,6 +21,8 @@ transformers_logging.disable_progress_bar()
 
 def load_pipeline_parts(folder: Path) -> dict[str, Any]:
     """Frozen and in fp32. Whatever scheduler the folder names, its noise schedule is read as DDIM's."""
+    if not (folder / "unet").is_dir():
+        raise UserError(f"{folder} has no unet/. This method needs a backbone with Stable Diffusion's structure.")
     return {
         "vae": load_autoencoder(folder / "vae"),
         "unet": _load(UNet2DConditionModel, folder / "unet"),

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from defectbench.networks.content import tree_digest, weights_digest
 from defectbench.networks.layouts import NEEDS, Layout, unmet_needs
 from defectbench.runtime.errors import UserError
+from defectbench.runtime.files import read_json
 
 PINNED_REVISIONS = {
     "timm/resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -51,8 +53,11 @@ class Weights:
     def fetch(self) -> Path:
         """A folder with every file needed, downloaded if necessary."""
         folder = self.on_disk() or self._download()
-        if self.layout == "pipeline" and not (folder / self._main_file()).is_file():
-            raise self._error(f"{folder} has no model_index.json, so it is not in diffusers format")
+        if self.layout == "pipeline":
+            if not (folder / self._main_file()).is_file():
+                raise self._error(f"{folder} has no model_index.json, so it is not in diffusers format")
+            if "unet" not in read_json(folder / self._main_file()):  # only the method knows what it needs of this
+                return self._own_folder() or self._snapshot(None)
         if unmet := unmet_needs(self.layout, folder):
             raise self._error(f"{folder} has no {', '.join(need.describe() for need in unmet)}")
         return folder
@@ -60,6 +65,10 @@ class Weights:
     def revision(self) -> str:
         """The hub commit that is used. Empty for weights that are not from the hub."""
         return "" if self._own_folder() else self.fetch().name
+
+    def content(self, path: Path) -> str:
+        """A digest that is the same for every copy of the weights."""
+        return weights_digest(path)
 
     def _own_folder(self) -> Path | None:
         folder = Path(self.source).expanduser()
@@ -83,7 +92,7 @@ class Weights:
             self._snapshot(others)
         return folder
 
-    def _snapshot(self, patterns: list[str]) -> Path:
+    def _snapshot(self, patterns: list[str] | None) -> Path:
         from huggingface_hub import snapshot_download
 
         repository, revision = self._on_hub()
@@ -97,3 +106,24 @@ class Weights:
         return UserError(
             f"Cannot get the weights '{self.source}': {cause}. Name a local copy with --set {self.setting}=FOLDER."
         )
+
+
+@dataclass(frozen=True)
+class AnyWeights(Weights):
+    """A file, a folder or a whole hub repository, of a kind that only its user knows."""
+
+    def on_disk(self) -> Path | None:
+        return self._own_folder()
+
+    def fetch(self) -> Path:
+        return self._own_folder() or self._snapshot(None)
+
+    def content(self, path: Path) -> str:
+        return tree_digest(path)
+
+    def _own_folder(self) -> Path | None:
+        path = Path(self.source).expanduser()
+        return path.resolve() if path.exists() else None
+
+    def _error(self, cause: str) -> UserError:
+        return UserError(f"{self.setting} is '{self.source}', which is no file or folder. On the hub: {cause}.")

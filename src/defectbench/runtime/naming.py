@@ -10,10 +10,22 @@ from defectbench.runtime.hashing import digest
 def several(value: Any) -> tuple[Any, ...]:
     """From one value, a collection, or text with commas as on the command line."""
     if isinstance(value, str):
-        return tuple(part.strip() for part in value.split(",") if part.strip())
+        return tuple(part for part in split_outside_brackets(value, ",") if part)
     if value is None:
         return ()
     return tuple(value) if isinstance(value, Iterable) else (value,)
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    """The parts, stripped. A label such as `magic[sigma=0.3,sag=false]` stays whole."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character == "[") - (character == "]")
+        if character == separator and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    return [part.strip() for part in parts]
 
 
 def file_name(text: str) -> str:

@@ -13,3 +13,5 @@ Positive = Annotated[float, Gt(0)]
 Weight = Annotated[float, Ge(0)]
 Share = Annotated[float, Ge(0), Le(1)]
 Side = Annotated[int, Ge(32), MultipleOf(32)]
+Pretrained = Annotated[str, "weights"]
+"""A file, a folder or a hub id. It counts by its content, and its path arrives in `weights` under the field's name."""

@@ -48,12 +48,18 @@ def optimizer_step(
     """One update down the gradient of `loss`. Returns the loss unread, for `train` to check and record."""
     optimizer.zero_grad(set_to_none=True)
     accelerator().backward(loss)
+    apply_gradients(optimizer, lr, clip)
+    return loss.detach()
+
+
+def apply_gradients(optimizer: torch.optim.Optimizer, lr: float, clip: float | None = 1.0) -> None:
+    """An update by the gradients that are there, which it clears. It serves a second optimiser with another rate."""
     for group in optimizer.param_groups:
         group["lr"] = lr
         if clip is not None:
             nn.utils.clip_grad_norm_(group["params"], clip, foreach=True)
     optimizer.step()
-    return loss.detach()
+    optimizer.zero_grad(set_to_none=True)
 
 
 def trained_state(network: nn.Module) -> dict[str, torch.Tensor]:

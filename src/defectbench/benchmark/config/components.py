@@ -4,16 +4,21 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
+from pydantic import TypeAdapter
+
+from defectbench.benchmark.config.built_in import declared
+from defectbench.benchmark.config.labels import with_settings
 from defectbench.benchmark.config.settings import Changes, configure, differences, dump, flatten, preset_values
 from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.contract import Evaluator, Metric
-from defectbench.methods.backbones.config import MINI
 from defectbench.methods.contract import Method, MethodConfig
+from defectbench.methods.registry import BACKBONES
 from defectbench.networks.config import NetworkSources
-from defectbench.networks.hub import Weights
+from defectbench.networks.hub import AnyWeights, Weights
 from defectbench.runtime.errors import UserError
+from defectbench.runtime.settings import Pretrained
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,19 +42,29 @@ class Component:
     """None for a built-in one."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Its config as plain values, to be named, recorded and rebuilt in a worker. Nothing else reads them."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Those of its config class, likewise."""
     weights: dict[str, Weights] = field(default_factory=dict)
+
+    def build(self, *arguments: Any) -> Any:
+        """Load its class, and make an instance from its config and `arguments`."""
+        assert self.target is not None
+        cls = self.target.load()
+        return cls(TypeAdapter(cls.Config).validate_python(self.settings), *arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
 class MethodSpec(Component):
     """A method with its settings. `real-only`, a mixture and a set from elsewhere have no target."""
 
-    changes: tuple[str, ...] = ()
-    """`name=value` for each setting that differs from the preset's."""
+    changes: Changes = field(default_factory=dict)
+    """The settings that differ from the preset's, without their section."""
     folder: Path | None = None
     parts: tuple["MethodSpec", ...] = ()
     """The methods of a mixture."""
     backbone: str = ""
+    trained_backbone: Component | None = None
+    """Where the backbone is trained on the category's normal images, and not downloaded."""
     typed: bool = True
     when_typed: dict[str, Any] = field(default_factory=dict)
     per_type: bool = False
@@ -65,7 +80,7 @@ class MethodSpec(Component):
         """As tables show it, like `magic[sag=false]`."""
         if self.parts:
             return "+".join(part.label for part in self.parts)
-        return f"{self.name}[{','.join(self.changes)}]" if self.changes else self.name
+        return with_settings(self.name, self.changes)
 
     @property
     def members(self) -> tuple["MethodSpec", ...]:
@@ -104,12 +119,32 @@ class Choice:
         """The preset's and the protocol's values for a config class."""
         return preset_values(kind, self.name, self.preset) | self.protocol
 
+    def config(self, kind: type) -> tuple[Any, Changes]:
+        """The config, and the settings in which it differs from the standard one."""
+        config = configure(kind, self.name, self.standard(kind) | self.changes)
+        return config, differences(config, configure(kind, self.name, self.standard(kind)))
+
+    def own_weights(self, config: Any) -> dict[str, Weights]:
+        """Those of the config's `Pretrained` fields. A path that the class gives is looked for beside its file."""
+        files = [getattr(sys.modules.get(cls.__module__), "__file__", None) for cls in type(config).__mro__]
+        weights: dict[str, Weights] = {}
+        for name, hint in get_type_hints(type(config), include_extras=True).items():
+            if hint == Pretrained and (source := getattr(config, name)):
+                setting = f"{self.name}.{name}"
+                beside = [] if setting.lower() in self.changes else [Path(f).parent / source for f in files if f]
+                weights[name] = AnyWeights(str(next(filter(Path.exists, beside), source)), setting)
+        return weights
+
 
 def describe_method(choice: Choice, kind: type[MethodConfig], version: str, source: Source | None) -> MethodSpec:
     """From the method's config class alone."""
-    config = configure(kind, choice.name, choice.standard(kind) | choice.changes)
-    weights = {name: choice.networks.weights(name) for name in config.networks()}
-    if config.backbone not in ("", MINI):
+    config, changes = choice.config(kind)
+    weights = {name: choice.networks.weights(name) for name in config.networks()} | choice.own_weights(config)
+    trained_backbone = None
+    if config.backbone in BACKBONES:
+        trained_backbone, of_backbone = describe_backbone(replace(choice, name=config.backbone))
+        changes |= dict(flatten(of_backbone, f"{config.backbone}."))
+    elif config.backbone:
         weights["backbone"] = Weights(config.backbone, f"{choice.name}.backbone", layout="pipeline")
     return MethodSpec(
         name=choice.name,
@@ -117,8 +152,10 @@ def describe_method(choice: Choice, kind: type[MethodConfig], version: str, sour
         version=version,
         source=source,
         settings=dump(config),
+        defaults=dump(kind()),
         weights=weights,
-        changes=differences(config, configure(kind, choice.name, choice.standard(kind))),
+        changes=changes,
+        trained_backbone=trained_backbone,
         backbone=config.backbone,
         typed=config.typed,
         when_typed=dict(config.when_typed),
@@ -132,9 +169,17 @@ def describe_method(choice: Choice, kind: type[MethodConfig], version: str, sour
     )
 
 
+def describe_backbone(choice: Choice) -> tuple[Component, Changes]:
+    """The built-in backbone of the choice's name, and its changed settings."""
+    target, kind, version = declared(BACKBONES[choice.name])
+    config, changes = choice.config(kind)
+    backbone = Component(name=choice.name, target=target, version=version, settings=dump(config), defaults=dump(kind()))
+    return backbone, changes
+
+
 def describe_evaluator(choice: Choice, cls: type[Evaluator], source: Source | None) -> EvaluatorSpec:
     """From the evaluator's class."""
-    config = configure(cls.Config, choice.name, choice.standard(cls.Config) | choice.changes)
+    config, _ = choice.config(cls.Config)
     metrics = tuple(cls(config).metrics())
     if not metrics or not all(type(metric) is Metric for metric in metrics):
         raise UserError(f"{cls.__name__}.metrics must return a list of defectbench.evaluators.contract.Metric.")
@@ -144,7 +189,8 @@ def describe_evaluator(choice: Choice, cls: type[Evaluator], source: Source | No
         version=_own_version(cls),
         source=source,
         settings=dump(config),
-        weights=config.weights(choice.networks),
+        defaults=dump(cls.Config()),
+        weights=config.weights(choice.networks) | choice.own_weights(config),
         metrics=metrics,
         figures=dict(cls.figures),
         prepares=cls.prepare is not Evaluator.prepare,

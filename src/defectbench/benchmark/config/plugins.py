@@ -11,8 +11,8 @@ from defectbench.benchmark.config.components import Choice, Source
 from defectbench.benchmark.config.names import installed
 from defectbench.benchmark.config.notebook import Fingerprint, has_source_file, pickle_whole
 from defectbench.benchmark.config.targets import Target
+from defectbench.runtime.child_process import ProcessEndedError, call_in_new_process
 from defectbench.runtime.errors import UserError
-from defectbench.runtime.process import ProcessEndedError, call_in_new_process
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from defectbench.benchmark.config.settings import Changes
 
 PRESETS: dict[str, Changes] = {
-    "quick": {"run.count": 16, "mini.unet_steps": 250, "mini.crops": 768},
+    "quick": {"run.count": 16},
     "cpu": {"run.count": 32},
     "fast": {"run.count": 200},
     "paper": {},

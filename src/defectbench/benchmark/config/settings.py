@@ -1,6 +1,8 @@
 """Builds typed configs from a preset, a protocol and `--set`."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
@@ -8,11 +10,10 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from defectbench.benchmark.config import names
 from defectbench.benchmark.engine.slurm_config import SlurmConfig
-from defectbench.methods.backbones.config import MiniConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.runtime.devices import Device, Precision
 from defectbench.runtime.errors import UserError, unknown
-from defectbench.runtime.settings import Count
+from defectbench.runtime.settings import Count, Whole
 
 Changes = dict[str, Any]
 """New values of settings, under dotted keys."""
@@ -46,13 +47,19 @@ class RunConfig:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FolderConfig:
+    references: Whole = 0
+    """How many real defects of each type a `folder:` set was made from, if it has no manifest. 0 is unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The harness's own settings. Each method and evaluator has a section too, with its own config class."""
 
     data: DataConfig
     run: RunConfig
     slurm: SlurmConfig
-    mini: MiniConfig
+    folder: FolderConfig
     networks: NetworkSources
 
 
@@ -111,7 +118,7 @@ def configure[C](kind: type[C], section: str, changes: Changes) -> C:
             parent = values
             for step in path:
                 parent = parent[step]
-            parent[name] = value
+            parent[name] = _parsed(value, known[key])
     try:
         return TypeAdapter(kind).validate_python(values)
     except ValidationError as error:
@@ -120,13 +127,24 @@ def configure[C](kind: type[C], section: str, changes: Changes) -> C:
         raise UserError(f"The setting {key} cannot be '{first['input']}': {first['msg'].lower()}.") from None
 
 
+def _parsed(value: Any, default: Any) -> Any:
+    """Text for a list, or for a setting that may be None, is read as JSON."""
+    if (
+        isinstance(value, str)
+        and (value == "null" or isinstance(default, list | tuple))
+        and not isinstance(default, str)
+    ):
+        with suppress(ValueError):
+            return json.loads(value)
+    return value
+
+
 def dump(config: Any) -> dict[str, Any]:
     """A config as plain values, from which its class can make it again."""
     return TypeAdapter(type(config)).dump_python(config, mode="json", warnings=False)
 
 
-def differences(config: Any, base: Any, prefix: str = "") -> tuple[str, ...]:
-    """`name=value` for each field in which two configs differ."""
+def differences(config: Any, base: Any) -> Changes:
+    """The settings in which a config differs from `base`."""
     before = dict(flatten(dump(base)))
-    changed = [(key, value) for key, value in flatten(dump(config)) if value != before.get(key)]
-    return tuple(f"{prefix}{key}={str(value).lower() if isinstance(value, bool) else value}" for key, value in changed)
+    return {key: value for key, value in flatten(dump(config)) if value != before.get(key)}

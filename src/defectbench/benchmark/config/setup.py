@@ -1,5 +1,6 @@
 """A request, checked and turned into settings, methods and evaluators before anything is read or trained."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import partial
@@ -7,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from defectbench.benchmark.config import components, names
+from defectbench.benchmark.config.built_in import declared
 from defectbench.benchmark.config.components import Choice, EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.hardware import Hardware, default_preset, local_hardware, slurm_hardware
+from defectbench.benchmark.config.labels import parse_label
 from defectbench.benchmark.config.plugins import Plugin, find_plugin
 from defectbench.benchmark.config.presets import PRESETS
 from defectbench.benchmark.config.protocols import PROTOCOLS, Protocol
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.settings import (
     Changes,
+    FolderConfig,
     Settings,
     configure,
     differences,
@@ -24,10 +28,10 @@ from defectbench.benchmark.config.settings import (
 )
 from defectbench.benchmark.config.targets import Target
 from defectbench.evaluators.registry import EVALUATORS, evaluator_module
-from defectbench.methods.backbones.config import MINI
-from defectbench.methods.registry import METHODS, REAL_ONLY, RIVALS
+from defectbench.methods.registry import ALL, BACKBONES, METHODS, REAL_ONLY, RIVALS
 from defectbench.runtime.environment import require_supported_system
 from defectbench.runtime.errors import UserError, unknown
+from defectbench.runtime.naming import split_outside_brackets
 
 SECTIONS = tuple(section.name for section in fields(Settings))
 EXECUTORS = ("local", "slurm")
@@ -104,27 +108,29 @@ def resolve(request: Request, with_controls: bool) -> Setup:
 
 def method_specs(setup: Setup, wanted: str | type) -> list[MethodSpec]:
     """The methods that one word of `--method` stands for: several for `all`, or with `--ablations`."""
+    typed: Changes = {}
+    if isinstance(wanted, str):
+        if len(parts := split_outside_brackets(wanted, "+")) > 1 and not _names_one_path(wanted):
+            return [_mixture(setup, parts)]
+        wanted, typed = parse_label(wanted)
     name = wanted.lower() if isinstance(wanted, str) else ""
+    if typed and name in ("all", REAL_ONLY):
+        raise UserError(f"{name} has no settings, so it takes no brackets.")
     if name == "all":
-        return [spec for method in METHODS if METHODS[method].in_all for spec in method_specs(setup, method)]
-    if isinstance(wanted, str) and "+" in wanted and not _names_one_path(wanted):
-        return [_mixture(setup, wanted)]
+        return [spec for method in ALL for spec in method_specs(setup, method)]
     if name.startswith(names.FOLDER):
-        folder = Path(str(wanted)[len(names.FOLDER) :]).expanduser().resolve()
-        if not folder.is_dir():
-            raise UserError(f"The synthetic set {folder} does not exist.")
-        return [MethodSpec(name=names.FOLDER + folder.name, folder=folder)]
+        return [_outside_set(setup, str(wanted)[len(names.FOLDER) :], typed)]
+
     if name in METHODS:
         describe = partial(_built_in_method, setup, name)
-    elif plugin := find_plugin(wanted, "methods"):
-        describe = partial(_plugin_method, setup, plugin)
+    elif plugin := find_plugin(wanted, "methods") or _named_plugin(setup, name):
+        name, describe = plugin.name, partial(_plugin_method, setup, plugin)
     else:
         choices = unknown("method", str(wanted), ["all", *METHODS, *names.installed("methods")])
         raise UserError(f"{choices} Or give FILE.py:Class, a mixture like A+B, or folder:DIR for a set made elsewhere.")
-    specs = [describe({})]
-    specs += map(describe, specs[0].ablations if setup.request.ablations else ())
-    of_mini = differences(setup.settings.mini, make_settings(setup.preset_changes).mini, prefix="mini.")
-    return [replace(spec, changes=spec.changes + of_mini) if spec.backbone == MINI else spec for spec in specs]
+    changes = {key if key.partition(".")[0] in BACKBONES else f"{name}.{key}": value for key, value in typed.items()}
+    spec = describe(changes)
+    return [spec, *(describe(changes | row) for row in (spec.ablations if setup.request.ablations else ()))]
 
 
 def evaluator_spec(setup: Setup, wanted: str | type, changes: Changes | None = None) -> EvaluatorSpec:
@@ -142,6 +148,9 @@ def all_settings(preset: str) -> Iterator[tuple[str, Any]]:
     """Every setting of the harness and of the built-in methods and evaluators, with its value in the preset."""
     setup = resolve(Request(methods=tuple(METHODS), preset=preset), with_controls=False)
     yield from flatten(dump(setup.settings))
+    for name, entry in BACKBONES.items():
+        backbone, _ = components.describe_backbone(_choice(setup, name, declared(entry)[0]))
+        yield from flatten(backbone.settings, f"{name}.")
     for component in (*setup.evaluators, *setup.methods):
         yield from flatten(component.settings, f"{component.name}.")
 
@@ -162,7 +171,7 @@ def _choice(setup: Setup, name: str, target: Target, changes: Changes | None = N
 
 
 def _plugin_choice(setup: Setup, plugin: Plugin, changes: Changes | None = None) -> Choice:
-    if plugin.name in (*METHODS, *EVALUATORS, *SECTIONS, "all"):
+    if plugin.name in (*METHODS, *BACKBONES, *EVALUATORS, *SECTIONS, "all"):
         raise UserError(f"A plug-in cannot be called '{plugin.name}', which defectbench uses. Rename it.")
     return _choice(setup, plugin.name, plugin.target, changes)
 
@@ -173,30 +182,39 @@ def _plugin_method(setup: Setup, plugin: Plugin, ablation: Changes) -> MethodSpe
 
 def _names_one_path(text: str) -> bool:
     """A plus sign may be part of a folder's or a file's name."""
+    text = re.sub(r"\[[^][]*\]$", "", text)
     path = text[len(names.FOLDER) :] if text.lower().startswith(names.FOLDER) else text.rpartition(":")[0]
     return bool(path) and Path(path).expanduser().exists()
 
 
-def _mixture(setup: Setup, text: str) -> MethodSpec:
-    words = [word.strip() for word in text.split("+")]
+def _named_plugin(setup: Setup, name: str) -> Plugin | None:
+    """A label has only a plug-in's name, so the same command must give its file or class too."""
+    given = (parse_label(each)[0] if isinstance(each, str) else each for each in setup.request.methods)
+    return next((plugin for each in given if (plugin := find_plugin(each, "methods")) and plugin.name == name), None)
+
+
+def _outside_set(setup: Setup, path: str, typed: Changes) -> MethodSpec:
+    folder = Path(path).expanduser().resolve()
+    if not folder.is_dir():
+        raise UserError(f"The synthetic set {folder} does not exist.")
+    config = configure(FolderConfig, "folder", setup.request.settings | dict(flatten(typed, "folder.")))
+    changes = differences(config, FolderConfig())
+    return MethodSpec(name=names.FOLDER + folder.name, folder=folder, settings=dump(config), changes=changes)
+
+
+def _mixture(setup: Setup, words: list[str]) -> MethodSpec:
     if {"all", REAL_ONLY} & {word.lower() for word in words}:
-        raise UserError(f"Each part of the mixture {text} must be one method that makes samples.")
+        raise UserError(f"Each part of the mixture {'+'.join(words)} must be one method that makes samples.")
     parts = tuple(method_specs(setup, word)[0] for word in words)
     backbone = "+".join(dict.fromkeys(part.backbone for part in parts if part.backbone))
     return MethodSpec(name="+".join(part.name for part in parts), parts=parts, backbone=backbone)
 
 
-def _method_target(path: str) -> Target:
-    module, _, name = path.partition(":")
-    return Target(name=name, module=f"defectbench.methods.{module}")
-
-
-def _built_in_method(setup: Setup, name: str, ablation: Changes) -> MethodSpec:
-    method = METHODS[name]
-    if not method.method:
+def _built_in_method(setup: Setup, name: str, changes: Changes) -> MethodSpec:
+    if not METHODS[name].path:
         return MethodSpec(name=name)
-    choice = _choice(setup, name, _method_target(method.method), ablation)
-    return components.describe_method(choice, _method_target(method.config).load(), str(method.version), source=None)
+    target, kind, version = declared(METHODS[name])
+    return components.describe_method(_choice(setup, name, target, changes), kind, version, source=None)
 
 
 def _distinct(methods: Iterable[MethodSpec]) -> tuple[MethodSpec, ...]:
@@ -224,10 +242,10 @@ def _chosen_evaluators(setup: Setup) -> tuple[EvaluatorSpec, ...]:
 def _check_sections(setup: Setup) -> None:
     """A setting of a built-in method or evaluator that does not run is checked too, and has no effect."""
     in_use = {*SECTIONS, *(spec.name for spec in (*setup.members, *setup.evaluators) if spec.settings)}
-    with_settings = [name for name, method in METHODS.items() if method.config]
+    with_settings = {name: entry for name, entry in (METHODS | BACKBONES).items() if entry.path}
     for section in {key.partition(".")[0] for key in setup.request.settings} - in_use:
         if section in with_settings:
-            configure(_method_target(METHODS[section].config).load(), section, setup.request.settings)
+            configure(declared(with_settings[section])[1], section, setup.request.settings)
         elif section in EVALUATORS:
             evaluator_spec(setup, section)
         else:

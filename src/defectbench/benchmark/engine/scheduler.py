@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from defectbench.benchmark.engine.store import RECEIPT, Stage
 from defectbench.benchmark.engine.worker import LocalWorker, Outcome, Worker
-from defectbench.runtime.processes import cores, worker_environment
+from defectbench.runtime.cores import cores, worker_environment
 from defectbench.runtime.progress import duration, say
 
 MAX_CPU_WORKERS = 4

@@ -11,8 +11,8 @@ from typing import Any
 from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.benchmark.engine.store import Stage
 from defectbench.benchmark.engine.worker import Outcome, Worker, attempt
+from defectbench.runtime.cores import worker_environment
 from defectbench.runtime.errors import UserError
-from defectbench.runtime.processes import worker_environment
 
 DEFAULT_JOBS = 16
 MAX_TIMEOUTS = 20

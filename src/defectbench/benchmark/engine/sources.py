@@ -1,7 +1,9 @@
 """Digests of source code: a file with all that it imports from its own project. Comments and layout do not count."""
 
 import ast
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,20 +13,24 @@ from defectbench.runtime.hashing import digest, file_digest
 
 PACKAGE = Path(__file__).parents[2]
 PLUMBING = {
-    *(f"runtime/{name}.py" for name in ("progress", "errors", "files", "processes", "downloads", "kernel_check")),
+    *(f"runtime/{name}.py" for name in ("progress", "errors", "files", "cores", "downloads", "kernel_check")),
     "runtime/memo.py",
     *(f"networks/{name}.py" for name in ("hub", "layouts")),
 }
 """These cannot change a result."""
-DATA_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".pt", ".safetensors", ".png")
-"""Settings and weights that a plug-in may keep beside its code."""
+DATA_SUFFIXES = (
+    *(".json", ".yaml", ".yml", ".toml", ".npy", ".npz", ".h5", ".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"),
+    *(".pt", ".pth", ".ckpt", ".bin", ".onnx", ".safetensors"),
+)
+"""Files that count wherever a plug-in names them. Compiled libraries read such files, which `reads` cannot see."""
 
 
 @dataclass(frozen=True)
 class _Source:
     digest: str
     imports: tuple[Path, ...]
-    data: tuple[Path, ...]
+    texts: tuple[str, ...]
+    """The short strings of a plug-in's file."""
 
 
 def source_digest(*roots: str) -> str:
@@ -34,9 +40,27 @@ def source_digest(*roots: str) -> str:
 
 def plugin_digest(file: str) -> str:
     """Of a plug-in's own code and the data files that it names, without the code of this package."""
-    own = [source for path, source in _sources([file]).items() if not path.is_relative_to(PACKAGE)]
-    data = {path for source in own for path in source.data if path.is_file()}
-    return digest(sorted(source.digest for source in own), sorted(map(file_digest, data)))
+    own = {path: source for path, source in _sources([file]).items() if not path.is_relative_to(PACKAGE)}
+    data = {file for path, source in own.items() for file in named_files(path.parent, source.texts) if file.is_file()}
+    contents = {path: source.digest for path, source in own.items()} | {path: file_digest(path) for path in data}
+    return digest({os.path.relpath(path, file): content for path, content in contents.items()})
+
+
+def content_digest(path: Path) -> str:
+    """Of any file. Empty if there is none."""
+    if not path.is_file():
+        return ""
+    with suppress(SyntaxError):
+        return _read(path)[0] if path.suffix == ".py" else file_digest(path)
+    return file_digest(path)
+
+
+def named_files(folder: Path, texts: Iterable[str]) -> list[Path]:
+    """The files that these strings may name from `folder`, as in `folder / "weights" / "model.pt"`."""
+    names = [os.path.expanduser(text) for text in texts if text.isprintable() and len(text.encode()) < 250]  # noqa: PTH111
+    folders = [folder / name for name in names if name.strip("./") and (folder / name).is_dir()]
+    found = [parent / name for parent in (folder, *folders) for name in names if name.lower().endswith(DATA_SUFFIXES)]
+    return found + [path for parent in folders for part in (".", "*") for path in parent.glob(f"{part}/*.safetensors")]
 
 
 def import_root(file: Path) -> Path:
@@ -79,7 +103,7 @@ def _parse(path: Path, *_version: int) -> _Source:
     imports = [file for level, name in modules if not level for file in _in_package(name)]
     if is_ours:
         return _Source(code, tuple(imports), ())
-    return _Source(code, (*imports, *_neighbours(path, modules)), _data_files(path, texts))
+    return _Source(code, (*imports, *_neighbours(path, modules)), tuple(texts))
 
 
 def _read(path: Path) -> tuple[str, list[tuple[int, str]], list[str]]:
@@ -119,12 +143,3 @@ def _neighbours(path: Path, modules: list[tuple[int, str]]) -> Iterator[Path]:
             folders = []
         for folder in folders:
             yield from _module_files(folder, name)
-
-
-def _data_files(path: Path, texts: list[str]) -> tuple[Path, ...]:
-    """Files that the code may name, as in `Path(__file__).parent / "weights" / "model.pt"`."""
-    relative = [
-        text for text in texts if text.isprintable() and len(text.encode()) < 200 and not Path(text).is_absolute()
-    ]
-    folders = [path.parent, *(path.parent / text for text in relative if (path.parent / text).is_dir())]
-    return tuple(folder / text for folder in folders for text in relative if text.endswith(DATA_SUFFIXES))

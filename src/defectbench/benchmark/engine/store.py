@@ -13,6 +13,7 @@ from typing import Protocol
 import psutil
 from filelock import FileLock
 
+from defectbench.benchmark.engine.reads import watch_reads
 from defectbench.benchmark.engine.sources import source_digest
 from defectbench.runtime.devices import DeviceChoice, take_cuda_peak, using
 from defectbench.runtime.environment import describe_environment
@@ -57,8 +58,8 @@ class Stage:
     code: dict[str, str] = field(repr=False, default_factory=dict)
     """The modules and files in its key, with their digests."""
     device: DeviceChoice = DeviceChoice()
-    isolated: bool = False
-    """It runs code from outside, and so needs a process of its own."""
+    reads: Path | None = None
+    """For code from outside, the log of the files that it reads. Such a stage needs a process of its own."""
     urgency: int = 0
     """Of the stages that can start, the most urgent goes first."""
     intermediate: bool = False
@@ -108,6 +109,8 @@ def run_stage(stage: Stage) -> bool:
             raise UserError("Its source code was edited during the run. Run the command again.")
         stage.folder.mkdir(exist_ok=True)
         current_job.set(stage.title)
+        if stage.reads:
+            watch_reads(stage.reads, store=stage.folder.parents[1])
         take_cuda_peak()  # that of an earlier stage
         start = time.monotonic()
         with _peak_memory() as peak:

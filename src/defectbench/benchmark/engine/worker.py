@@ -9,9 +9,9 @@ from functools import partial
 from typing import Protocol
 
 from defectbench.benchmark.engine.store import Stage, run_stage
+from defectbench.runtime.child_process import Process, ProcessEndedError
 from defectbench.runtime.devices import release_cuda_memory
 from defectbench.runtime.errors import UserError
-from defectbench.runtime.process import Process, ProcessEndedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +51,7 @@ def _is_disk_full(error: BaseException | None) -> bool:
 class LocalWorker:
     """Keeps one process between stages, since importing the libraries takes longer than a small stage.
 
-    An isolated stage gets a process that no other stage ever uses. Without an `environment`, the other stages run in
+    A plug-in's stage gets a process that no other stage ever uses. Without an `environment`, the other stages run in
     the calling process.
     """
 
@@ -60,9 +60,9 @@ class LocalWorker:
         self._shared, self._isolated = Process(environment), Process(environment)
 
     def run(self, stage: Stage) -> Outcome:
-        if self.in_process and not stage.isolated:
+        if self.in_process and not stage.reads:
             return attempt(stage)
-        process = self._isolated if stage.isolated else self._shared
+        process = self._isolated if stage.reads else self._shared
         try:
             return process.call(partial(attempt, replace(stage, needs=())))
         except ProcessEndedError as error:

@@ -7,15 +7,15 @@ from pathlib import Path
 from defectbench.benchmark.config.settings import DataConfig
 from defectbench.benchmark.config.setup import Setup
 from defectbench.benchmark.planning.destination import require_outside
-from defectbench.datasets.boxes import with_defects_found
 from defectbench.datasets.catalog import Dataset, find_dataset, problem_report, read_all, reading_notes
+from defectbench.datasets.exports.boxes import with_defects_found
 from defectbench.datasets.folders import fold
-from defectbench.datasets.images import IntensityWindow
-from defectbench.datasets.inspection import Item
-from defectbench.datasets.masks import MaskFile
+from defectbench.datasets.imaging.images import IntensityRange
+from defectbench.datasets.imaging.masks import MaskFile
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import Picture, Support, from_arrays
 from defectbench.datasets.records import Category
-from defectbench.datasets.split import Split, benchmark_split, by_label, draw_shots, intensity_window
+from defectbench.datasets.split import Split, benchmark_split, by_label, draw_shots, intensity_range
 from defectbench.runtime import memo
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.hashing import derive_seed, digest
@@ -35,7 +35,7 @@ class Case:
     """From which the samples, the fits and the evaluators take their randomness."""
     shots: int | None = None
     data_id: str = ""
-    window: IntensityWindow | None = None
+    levels: IntensityRange | None = None
 
     @property
     def title(self) -> str:
@@ -54,7 +54,7 @@ def open_dataset(setup: Setup, download: bool) -> Dataset:
     return dataset
 
 
-def read_dataset(setup: Setup, download: bool) -> tuple[Dataset, dict[str, list[Item]]]:
+def read_dataset(setup: Setup, download: bool) -> tuple[Dataset, dict[str, list[CheckedPhoto]]]:
     """Decode every image once, and stop if any file is wrong."""
     dataset = open_dataset(setup, download)
     memo.load(setup.out)
@@ -66,21 +66,21 @@ def read_dataset(setup: Setup, download: bool) -> tuple[Dataset, dict[str, list[
     return dataset, items
 
 
-def choose_window(splits: list[Split], config: DataConfig) -> IntensityWindow | None:
+def choose_levels(splits: list[Split], config: DataConfig) -> IntensityRange | None:
     """The 16-bit values that become 0 and 255, or None if every image has 8 bits."""
     if all(item.peak is None for split in splits for item in split.support + split.test):
         return None
-    window = config.black, config.white or (intensity_window(splits) or (0, 65535))[1]
-    if window[0] >= window[1]:
-        raise UserError(f"data.black ({window[0]}) must be below data.white ({window[1]}).")
-    return window
+    levels = config.black, config.white or (intensity_range(splits) or (0, 65535))[1]
+    if levels[0] >= levels[1]:
+        raise UserError(f"data.black ({levels[0]}) must be below data.white ({levels[1]}).")
+    return levels
 
 
 def make_case(
     category: Category,
     split: Split,
     config: DataConfig,
-    window: IntensityWindow | None,
+    levels: IntensityRange | None,
     seed: int,
     shots: int | None = None,
     draw_seed: int | None = None,
@@ -90,8 +90,8 @@ def make_case(
     if not split.normals:
         raise UserError(f"{category.name} has no good images. Name a folder of them with --set data.normals=DIR.")
 
-    def pictures(items: Sequence[Item]) -> tuple[Picture, ...]:
-        return tuple(item.picture(window) for item in items)
+    def pictures(items: Sequence[CheckedPhoto]) -> tuple[Picture, ...]:
+        return tuple(item.picture(levels) for item in items)
 
     references = draw_shots(split.references, shots, draw_seed) if shots else split.references
     texture = {"auto": category.texture, "texture": True, "object": False}[config.kind]
@@ -108,7 +108,7 @@ def make_case(
         draw_seed=draw_seed,
         shots=shots,
         data_id=data_id,
-        window=window,
+        levels=levels,
     )
 
 
@@ -140,8 +140,8 @@ def benchmark_cases(setup: Setup, download: bool) -> tuple[Dataset, list[Case]]:
     dataset, items = read_dataset(setup, download)
     request, config = setup.request, setup.settings.data
     splits = [benchmark_split(items[c.name], setup.protocol.split, c.reference_count) for c in dataset.categories]
-    if window := choose_window(splits, config):
-        say(f"16-bit images: {window[0]} is black and {window[1]} is white.")
+    if levels := choose_levels(splits, config):
+        say(f"16-bit images: {levels[0]} is black and {levels[1]} is white.")
     cases = []
     for category, split in zip(dataset.categories, splits, strict=True):
         for note in split.notes:
@@ -149,14 +149,14 @@ def benchmark_cases(setup: Setup, download: bool) -> tuple[Dataset, list[Case]]:
         if not split.test_defects:
             say(f"{category.name} is left out: no defect type has two distinct images.")
             continue
-        split = replace(split, references=[with_defects_found(item, window) for item in split.references])
+        split = replace(split, references=[with_defects_found(item, levels) for item in split.references])
         for shots in dict.fromkeys(request.shots) or [None]:
             for label, pool in by_label(split.references).items():
                 if shots and len(pool) < shots:
                     say(f"{category.name}: '{label}' has {len(pool)} references, so {shots} shots use all of them.")
             for seed in range(request.first_seed, request.first_seed + request.seeds):
                 cases.append(
-                    make_case(category, split, config, window, seed, shots, category_seed(category.name, seed))
+                    make_case(category, split, config, levels, seed, shots, category_seed(category.name, seed))
                 )
     if not cases:
         raise UserError("There is nothing to test on: a defect type needs at least two distinct images.")

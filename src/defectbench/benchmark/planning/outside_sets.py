@@ -9,8 +9,8 @@ from defectbench.datasets.catalog import problem_report
 from defectbench.datasets.folders import IMAGE_FOLDERS, MASK_FOLDERS, child, fold
 from defectbench.datasets.inspection import inspect_category
 from defectbench.datasets.picture import NO_TYPE, Picture
-from defectbench.datasets.public.mvtec import typed_samples
-from defectbench.datasets.records import Category, Sample
+from defectbench.datasets.public.mvtec import typed_photos
+from defectbench.datasets.records import Category, Photo
 from defectbench.datasets.synthetic import MANIFEST, Entry, read_manifest
 from defectbench.evaluators.diagnostics.copies import FrameIndex
 from defectbench.runtime.errors import UserError
@@ -35,9 +35,9 @@ def read_outside_set(root: Path, case: Case, count: int) -> list[Picture]:
 def _read_pictures(root: Path, case: Case, count: int) -> list[Picture]:
     name, types = case.support.category, case.support.types
 
-    def samples_of(label: str) -> list[Sample]:
+    def samples_of(label: str) -> list[Photo]:
         folder = child(child(root, name, file_name(name)), label, file_name(label))
-        return typed_samples(child(folder, *IMAGE_FOLDERS), child(folder, *MASK_FOLDERS), label, "")
+        return typed_photos(child(folder, *IMAGE_FOLDERS), child(folder, *MASK_FOLDERS), label, "")
 
     untyped, samples = samples_of(NO_TYPE), []
     for number, defect_type in enumerate(types):
@@ -50,7 +50,7 @@ def _read_pictures(root: Path, case: Case, count: int) -> list[Picture]:
     items, problems = inspect_category(Category(name, root, samples))
     if problems:
         raise problem_report(problems)
-    return [item.picture(case.window) for item in items]
+    return [item.picture(case.levels) for item in items]
 
 
 def _manifest_entries(root: Path, category: str) -> list[Entry]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from defectbench.benchmark.config.components import Component, EvaluatorSpec, MethodSpec
-from defectbench.benchmark.config.settings import dump
 from defectbench.benchmark.config.setup import Setup
+from defectbench.benchmark.engine.reads import changed_files
 from defectbench.benchmark.engine.sources import source_digest
 from defectbench.benchmark.engine.store import Stage, Work
 from defectbench.benchmark.planning.cases import Case
-from defectbench.benchmark.planning.identity import own_code, settings_without_paths
+from defectbench.benchmark.planning.identity import files_in_settings, own_code, settings_without_paths
 from defectbench.benchmark.planning.outside_sets import read_outside_set
 from defectbench.benchmark.planning.stages.backbone import TrainBackbone
 from defectbench.benchmark.planning.stages.copy_set import CopySet
@@ -24,7 +24,6 @@ from defectbench.benchmark.planning.stages.recipe import Recipe
 from defectbench.benchmark.planning.weights import Found
 from defectbench.datasets.picture import Picture, Support
 from defectbench.evaluators.contract import Task
-from defectbench.methods.backbones.config import MINI
 from defectbench.networks.hub import Weights
 from defectbench.runtime.environment import library_versions
 from defectbench.runtime.errors import UserError
@@ -62,7 +61,7 @@ class Planner:
         self.setup, self.found = setup, found
         self._device = setup.hardware.choice
         self._source_digest = cache(source_digest)
-        self._own_code: dict[str, str] = {}
+        self._files: dict[str, list[Any]] = {}
 
     def job(self, case: Case, method: MethodSpec) -> Job:
         """All that `bench` does for one method on one case."""
@@ -88,8 +87,8 @@ class Planner:
             return []
         weights = self._paths(method)
         backbone = []
-        if method.backbone == MINI:
-            backbone.append(self._backbone(support))
+        if method.trained_backbone:
+            backbone.append(self._backbone(method.trained_backbone, support))
             weights["backbone"] = backbone[0].folder / "model"
         supports = [support]
         if method.per_type and method.typed:
@@ -148,7 +147,7 @@ class Planner:
     def _generate(self, recipe: Recipe, title: str, count: int, redraws: int, backbone: list[Stage]) -> Stage:
         method, support = recipe.method, recipe.support
         settings = settings_without_paths(method)
-        key = [_support_key(support), recipe.seed]
+        key = [support.category, _support_key(support), recipe.seed]
         needs, fit_folder = list(backbone), None
         if method.fits:
             unread = (*method.sampling_only, "samples_per_batch")
@@ -156,7 +155,7 @@ class Planner:
             work = Fit(recipe=recipe)
             needs.append(self._stage(work, f"fit {title}", key=[key, fit_settings], needs=backbone, component=method))
             fit_folder = needs[-1].folder
-        names_in_manifest = [support.category, *(picture.name for picture in support.normals + support.references)]
+        names_in_manifest = [picture.name for picture in support.normals + support.references]
         return self._stage(
             Generate(recipe=recipe, fit=fit_folder, count=count, redraws=redraws),
             f"generate {title}",
@@ -165,9 +164,25 @@ class Planner:
             component=method,
         )
 
-    def _backbone(self, support: Support) -> Stage:
-        work = TrainBackbone(normals=support.normals, config=self.setup.settings.mini)
-        return self._stage(work, f"backbone {support.category}", key=[dump(work.config), _content(work.normals)])
+    def _backbone(self, backbone: Component, support: Support) -> Stage:
+        work, key = (
+            TrainBackbone(backbone=backbone, normals=support.normals),
+            [backbone.settings, _content(support.normals)],
+        )
+        return self._stage(work, f"backbone {support.category}", key=key, component=backbone)
+
+    def _reads(self, component: Component | None) -> Path | None:
+        """The log of the files that a plug-in has read."""
+        if component is None or component.source is None:
+            return None
+        return self.setup.out / "store/reads" / f"{digest(component.name, component.source.files)}.jsonl"
+
+    def _outside_files(self, component: Component) -> list[Any]:
+        """All that a plug-in's results depend on besides its settings and weights."""
+        name = digest(component.name, component.settings)
+        if (log := self._reads(component)) and name not in self._files:
+            self._files[name] = [own_code(component), files_in_settings(component), changed_files(log)]
+        return self._files.get(name, [])
 
     def _paths(self, component: Component) -> dict[str, Path]:
         return {name: self.found[weights].path for name, weights in component.weights.items()}
@@ -182,9 +197,7 @@ class Planner:
             roots += component.source.files if component.source else [component.target.module]
             found = {name: self.found[weights] for name, weights in component.weights.items()}
             weights = {name: [each.content, each.configs] for name, each in found.items()}
-            if component.name not in self._own_code:
-                self._own_code[component.name] = own_code(component)
-            key = [key, component.target.name, self._own_code[component.name], weights]
+            key = [key, component.target.name, self._outside_files(component), weights]
         code = {root: self._source_digest(root) for root in roots}
         made_with = [list(code.values()), library_versions(), vars(self._device)]
         full_key = digest(kind, key, made_with, [need.key for need in needs])
@@ -197,7 +210,7 @@ class Planner:
             needs=tuple(needs),
             code=code,
             device=self._device,
-            isolated=component is not None and component.source is not None,
+            reads=self._reads(component),
             urgency=URGENCY.get(type(work), 0),
             intermediate=isinstance(work, Fit),
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from defectbench.benchmark.config.components import Component, MethodSpec
-from defectbench.networks.content import config_digest, weights_digest
+from defectbench.networks.content import config_digest
 from defectbench.networks.hub import Weights
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import read_json
@@ -47,8 +47,8 @@ def check_backbone(method: MethodSpec, found: dict[Weights, Found]) -> None:
     weights = method.weights.get("backbone")
     if weights is None or not method.needs_inpainting or found[weights].content == NOT_YET:
         return
-    unet = read_json(found[weights].path / "unet/config.json")
-    if unet["in_channels"] != 2 * unet["out_channels"] + 1:
+    path = found[weights].path / "unet/config.json"
+    if not path.is_file() or read_json(path)["in_channels"] != 2 * read_json(path)["out_channels"] + 1:
         raise UserError(
             f"'{weights.source}' is not an inpainting model, which {method.name} needs. Change {weights.setting}."
         )
@@ -56,5 +56,5 @@ def check_backbone(method: MethodSpec, found: dict[Weights, Found]) -> None:
 
 def _find(weights: Weights) -> Found:
     path = weights.fetch()
-    content = weights_digest(path)
+    content = weights.content(path)
     return Found(path=path, content=content, configs=config_digest(path), revision=weights.revision() or content)

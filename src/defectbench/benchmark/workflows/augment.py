@@ -9,22 +9,22 @@ from pathlib import Path, PurePosixPath
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import Setup, evaluator_spec, resolve
 from defectbench.benchmark.engine.store import Stage
-from defectbench.benchmark.planning.cases import Case, choose_window, read_dataset
+from defectbench.benchmark.planning.cases import Case, choose_levels, read_dataset
 from defectbench.benchmark.planning.destination import filling, require_outside, require_vacant
 from defectbench.benchmark.workflows.generate import only_generator
 from defectbench.benchmark.workflows.own_cases import OwnCases
 from defectbench.benchmark.workflows.preview import write_preview
 from defectbench.benchmark.workflows.session import by_title, failure_report, make_planner, run_goals
 from defectbench.benchmark.workflows.verify import Verification, plan_verification
-from defectbench.datasets.boxes import has_model_made_mask
+from defectbench.datasets.exports.boxes import has_model_made_mask
+from defectbench.datasets.exports.formats.settle import listing
+from defectbench.datasets.exports.training_split import TrainingSplit, training_split
+from defectbench.datasets.exports.writers.examples import RealExample, SyntheticExample
+from defectbench.datasets.exports.writers.training_set import check_format, class_ids, write_training_set
 from defectbench.datasets.folders import fold
-from defectbench.datasets.formats.settle import listing
-from defectbench.datasets.inspection import Item
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.records import Category
 from defectbench.datasets.synthetic import drawn_for, missing_samples, read_sets, write_manifest
-from defectbench.datasets.training_split import TrainingSplit, training_split
-from defectbench.datasets.writers.examples import RealExample, SyntheticExample
-from defectbench.datasets.writers.training_set import check_format, class_ids, write_training_set
 from defectbench.evaluators.contract import SHEET
 from defectbench.methods.registry import MARK_PASTE
 from defectbench.runtime.errors import UserError
@@ -66,11 +66,11 @@ def augment(
     category, split = _read(setup, to)
     untyped = not all(member.typed for member in method.members)
     ids = class_ids(category, format, untyped)
-    if len({region.label for sample in category.samples for region in sample.regions}) > 1:
+    if len({region.label for photo in category.photos for region in photo.regions}) > 1:
         method = method.with_types()
-    if window := choose_window([split.as_split()], setup.settings.data):
-        say(f"16-bit images: {window[0]} is black and {window[1]} is white.")
-    cases = OwnCases(category, setup.settings.data, window)
+    if levels := choose_levels([split.as_split()], setup.settings.data):
+        say(f"16-bit images: {levels[0]} is black and {levels[1]} is white.")
+    cases = OwnCases(category, setup.settings.data, levels)
     case = cases.case(split.as_split(), request.first_seed)
     if any(has_model_made_mask(part) for item in split.as_split().references for part in cases.references(item)):
         say("The defect inside each box was outlined automatically, for the method to follow. Your boxes are kept.")
@@ -83,7 +83,7 @@ def augment(
         raise failure_report(by_title(errors))
 
     real = [
-        RealExample(item=item, picture=item.picture(window), subset=subset)
+        RealExample(item=item, picture=item.picture(levels), subset=subset)
         for subset, items in (("train", split.train), ("val", split.val), ("test", split.test))
         for item in items
     ]
@@ -101,7 +101,7 @@ def augment(
     with filling(to) as folder:
         entries = write_training_set([*real, *synthetic], ids, format, folder)
         about = {"method": method.label, "backbone": method.backbone, "preset": setup.preset, "format": format}
-        write_manifest(folder, entries, **about, seed=case.seed, intensity_window=window, dropped=dropped)
+        write_manifest(folder, entries, **about, seed=case.seed, intensity_window=levels, dropped=dropped)
         files = [entry["image"] for entry in entries[len(real) :]]
         write_preview(folder / PREVIEW, f"{method.label} on {category.name}", dict(zip(files, synthetic, strict=True)))
         shutil.copyfile(review.folder / SHEET, folder / PREVIEW.with_name(SHEET))
@@ -134,7 +134,7 @@ def _read(setup: Setup, to: Path) -> tuple[Category, TrainingSplit]:
 
 
 def _synthetic_examples(
-    cases: OwnCases, case: Case, train: list[Item], sets: list[Stage], untyped: bool
+    cases: OwnCases, case: Case, train: list[CheckedPhoto], sets: list[Stage], untyped: bool
 ) -> Iterator[SyntheticExample]:
     """Without a class for `untyped` marks, there are marks only in an export of one class, which they then have."""
     items = {item.name: item for item in train}
@@ -149,7 +149,7 @@ def _synthetic_examples(
             name=PurePosixPath(f"{next(stems)}.png"),
             background=items[entry["normal"]],
             normal=normals[entry["normal"]],
-            reference=reference.picture(cases.window),
+            reference=reference.picture(cases.levels),
             from_model_made_mask=has_model_made_mask(reference),
             seed=entry["seed"],
             box=tuple(entry["box"]) if "box" in entry else None,

@@ -8,13 +8,13 @@ import numpy as np
 
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
-from defectbench.benchmark.planning.cases import category_seed, choose_window, make_case, open_dataset
+from defectbench.benchmark.planning.cases import category_seed, choose_levels, make_case, open_dataset
 from defectbench.datasets.catalog import read_all, reading_notes
-from defectbench.datasets.foreground import foreground, is_texture
-from defectbench.datasets.images import IntensityWindow
-from defectbench.datasets.inspection import Item
+from defectbench.datasets.imaging.foreground import foreground, is_texture
+from defectbench.datasets.imaging.images import IntensityRange
+from defectbench.datasets.imaging.sheets import CELL, close_up, outlined, whole, write_sheet
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import GOOD, Support, from_arrays
-from defectbench.datasets.sheets import CELL, close_up, outlined, whole, write_sheet
 from defectbench.datasets.split import Split, benchmark_split, by_label, draw_shots
 from defectbench.runtime.naming import file_name
 
@@ -39,8 +39,8 @@ def check_data(request: Request, draw_sheets: bool) -> Checked:
     splits = {
         c.name: benchmark_split(items[c.name], setup.protocol.split, c.reference_count) for c in dataset.categories
     }
-    window = choose_window(list(splits.values()), setup.settings.data)
-    notes = [f"16-bit images: {window[0]} is black and {window[1]} is white."] if window else []
+    levels = choose_levels(list(splits.values()), setup.settings.data)
+    notes = [f"16-bit images: {levels[0]} is black and {levels[1]} is white."] if levels else []
     notes += reading_notes(dataset, items)
     categories = {category.name: category for category in dataset.categories}
     rows, sheets = [], []
@@ -65,10 +65,10 @@ def check_data(request: Request, draw_sheets: bool) -> Checked:
         folder = setup.out / "sheets" / file_name(dataset.name.partition(" (")[0]) / file_name(name)
         if draw_sheets and by_label(items[name]):
             sheets.append(folder / "labels.png")
-            _overlay_sheet(sheets[-1], name, items[name], window)
+            _overlay_sheet(sheets[-1], name, items[name], levels)
         if draw_sheets and split.support:
             shown = Split(split.normals or split.references, [], [], [])
-            support = make_case(categories[name], shown, setup.settings.data, window, request.first_seed).support
+            support = make_case(categories[name], shown, setup.settings.data, levels, request.first_seed).support
             kind = "a surface" if is_texture(support) else "one or more objects on a background"
             notes.append(f"{name} is taken for {kind}. If that is wrong, set data.kind or data.allowed.")
             sheets.append(folder / "foreground.png")
@@ -76,11 +76,11 @@ def check_data(request: Request, draw_sheets: bool) -> Checked:
     return Checked(dataset.name, rows, notes, problems, sheets)
 
 
-def _overlay_sheet(path: Path, category: str, items: list[Item], window: IntensityWindow | None) -> None:
+def _overlay_sheet(path: Path, category: str, items: list[CheckedPhoto], levels: IntensityRange | None) -> None:
     tiles = []
     for label, own in by_label(items).items():
         for item in own[: 2 if label == GOOD else SHOWN_PER_TYPE]:
-            picture = item.picture(window)
+            picture = item.picture(levels)
             mask = picture.mask()
             near = close_up(mask if mask.any() else ~mask)
             tile = np.hstack([whole(picture, mask), outlined(near.image(picture.image()), near.mask(mask))])

@@ -15,10 +15,10 @@ from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import Setup, resolve
 from defectbench.benchmark.planning.weights import needed_weights
 from defectbench.networks.hub import Weights
+from defectbench.runtime.cores import cores
 from defectbench.runtime.devices import GIB, check_cuda, driver_version
 from defectbench.runtime.environment import library_versions, processor
 from defectbench.runtime.errors import UserError
-from defectbench.runtime.processes import cores
 
 
 @dataclass(frozen=True, kw_only=True)

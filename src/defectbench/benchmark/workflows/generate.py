@@ -54,6 +54,6 @@ def generate(request: Request, count: int | None, to: Path | str) -> int:
         about = {"dataset": dataset.name, "method": method.label, "backbone": method.backbone}
         about |= {"preset": setup.preset, "protocol": request.protocol}
         write_manifest(
-            folder, entries, **about, shots=cases[0].shots, seed=request.first_seed, intensity_window=cases[0].window
+            folder, entries, **about, shots=cases[0].shots, seed=request.first_seed, intensity_window=cases[0].levels
         )
     return len(entries)

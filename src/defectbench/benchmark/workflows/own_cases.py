@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 
 from defectbench.benchmark.config.settings import DataConfig
 from defectbench.benchmark.planning.cases import Case, make_case
-from defectbench.datasets.backgrounds import Background
-from defectbench.datasets.boxes import with_defects_found
-from defectbench.datasets.images import IntensityWindow
-from defectbench.datasets.inspection import Item
+from defectbench.datasets.exports.backgrounds import Background
+from defectbench.datasets.exports.boxes import with_defects_found
+from defectbench.datasets.imaging.images import IntensityRange
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.records import Category
 from defectbench.datasets.split import Split, by_label, flatten
 from defectbench.runtime.progress import track
@@ -17,13 +17,13 @@ from defectbench.runtime.progress import track
 class OwnCases:
     category: Category
     config: DataConfig
-    window: IntensityWindow | None
-    _references: dict[str, list[Item]] = field(default_factory=dict)
+    levels: IntensityRange | None
+    _references: dict[str, list[CheckedPhoto]] = field(default_factory=dict)
 
-    def references(self, item: Item) -> list[Item]:
+    def references(self, item: CheckedPhoto) -> list[CheckedPhoto]:
         """The image once for each defect type in it, with each box narrowed to its defect."""
         if item.name not in self._references:
-            self._references[item.name] = with_defects_found(item, self.window).by_type()
+            self._references[item.name] = with_defects_found(item, self.levels).by_type()
         return self._references[item.name]
 
     def case(self, split: Split, seed: int) -> Case:
@@ -32,7 +32,7 @@ class OwnCases:
         support = replace(
             split, normals=split.normals or split.references, references=flatten([*by_label(parts).values()])
         )
-        case = make_case(self.category, support, self.config, self.window, seed)
+        case = make_case(self.category, support, self.config, self.levels, seed)
         if split.normals:
             return case
         backgrounds = tuple(map(Background.of, case.support.normals))

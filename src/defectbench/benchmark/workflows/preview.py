@@ -10,11 +10,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
+from defectbench.datasets.exports.writers.examples import SyntheticExample
 from defectbench.datasets.folders import natural
 from defectbench.datasets.geometry import bounds
+from defectbench.datasets.imaging.sheets import close_up, outlined, whole
 from defectbench.datasets.picture import from_arrays
-from defectbench.datasets.sheets import close_up, outlined, whole
-from defectbench.datasets.writers.examples import SyntheticExample
 from defectbench.methods.contract import Draw
 from defectbench.methods.placement.defects import defect_of
 from defectbench.runtime.files import write_text

@@ -20,7 +20,6 @@ from defectbench.benchmark.results.records import Record, StoredScore, pack
 from defectbench.datasets.catalog import Dataset
 from defectbench.datasets.synthetic import read_manifest
 from defectbench.evaluators.contract import SHEET
-from defectbench.methods.backbones.config import MINI
 from defectbench.runtime.files import atomic, read_json
 from defectbench.runtime.hashing import digest
 from defectbench.runtime.naming import file_name
@@ -30,7 +29,7 @@ class Recorder:
     def __init__(self, planner: Planner, dataset: Dataset) -> None:
         self.setup, self.found, self.dataset = planner.setup, planner.found, dataset
         # Named now: a plug-in's files may be edited while the run goes on.
-        self.versions = {m.label: identity.method_version(self.setup, m, self.found) for m in self.setup.methods}
+        self.versions = {m.label: identity.method_version(m, self.found) for m in self.setup.methods}
         evaluators = self.setup.evaluators + self.setup.sample_evaluators
         self.judges = {e.name: identity.judge_id(self.setup, e, self.found) for e in evaluators}
 
@@ -60,7 +59,7 @@ class Recorder:
             "method_version": self.versions[method.label],
         }
         general = {"run": dump(setup.settings.run), "data": dump(setup.settings.data)}
-        general["intensity_window"] = list(case.window) if case.window else None  # type: ignore[assignment]
+        general["intensity_window"] = list(case.levels) if case.levels else None  # type: ignore[assignment]
         return Record(
             **name,
             run=digest(name),
@@ -119,8 +118,8 @@ class Recorder:
         parameters = dict(record.parameters)
         for member in job.method.members:
             parameters |= self._parameters(member)
-        if any(member.backbone == MINI for member in job.method.members):
-            parameters |= dict(flatten(dump(self.setup.settings.mini), "mini."))
+            if member.trained_backbone:
+                parameters |= self._parameters(member.trained_backbone)
         receipt = job.sets[0].receipt()
         return replace(
             record,

@@ -14,10 +14,10 @@ from defectbench.benchmark.planning.stages.evaluate import read_evaluation
 from defectbench.benchmark.results.statistics import ALPHA, INCONCLUSIVE, Estimate, cross_validated_gain, holm
 from defectbench.benchmark.workflows.own_cases import OwnCases
 from defectbench.benchmark.workflows.rejects import MIN_GOOD_IMAGES, FoldScores, count_rejects
-from defectbench.datasets.inspection import Item
+from defectbench.datasets.exports.training_split import TrainingSplit
+from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import GOOD
 from defectbench.datasets.split import Split, flatten, scenes, split_normals, without_leaks
-from defectbench.datasets.training_split import TrainingSplit
 from defectbench.evaluators.contract import PER_IMAGE
 from defectbench.evaluators.segmenter.config import SegmenterConfig
 from defectbench.methods.registry import CUT_PASTE, REAL_ONLY, RIVALS
@@ -113,7 +113,7 @@ def _arm(stages: list[Stage]) -> ArmResult:
     return ArmResult(pixel_ap=scores, **vars(count_rejects(folds)))
 
 
-def deal(defects: list[Item], folds: int) -> list[list[Item]]:
+def deal(defects: list[CheckedPhoto], folds: int) -> list[list[CheckedPhoto]]:
     """Scenes in turn, type by type, so that each fold has its share of every type. Identical images count once."""
     distinct = list({item.image_digest: item for item in defects}.values())
     groups = sorted(scenes(distinct), key=lambda scene: scene[0].label)
@@ -143,7 +143,7 @@ def plan_verification(
     return Check(method=method.label, stages=stages, defects=sum(map(len, dealt)), normals=len(test_normals))
 
 
-def _split_good_images(split: TrainingSplit) -> tuple[list[Item], list[Item]]:
+def _split_good_images(split: TrainingSplit) -> tuple[list[CheckedPhoto], list[CheckedPhoto]]:
     """As for the training set, so that the backbone is shared, unless that holds out too few for a threshold."""
     normals = [item for item in split.train if item.label == GOOD]
     held_out = [item for item in split.val or split.test if item.label == GOOD]
@@ -156,7 +156,7 @@ def _split_good_images(split: TrainingSplit) -> tuple[list[Item], list[Item]]:
     return distinct.normals, distinct.test_normals
 
 
-def _segmenter(setup: Setup, defects: list[Item]) -> tuple[EvaluatorSpec, bool]:
+def _segmenter(setup: Setup, defects: list[CheckedPhoto]) -> tuple[EvaluatorSpec, bool]:
     """The evaluator, and whether it works at the images' own size. It does if a defect would shrink to nothing."""
     config = SegmenterConfig(**evaluator_spec(setup, "segmenter").settings)
     smallest = min(item.defect_pixels * config.size**2 / np.prod(item.size) for item in defects)

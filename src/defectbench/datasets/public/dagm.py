@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from defectbench.datasets.exports.tables import read_rows
 from defectbench.datasets.folders import IMAGE_SUFFIXES, child, files, fold, subfolders
-from defectbench.datasets.masks import MaskFile
-from defectbench.datasets.records import UNTYPED, Category, Region, Sample, Subset
-from defectbench.datasets.tables import read_rows
+from defectbench.datasets.imaging.masks import MaskFile
+from defectbench.datasets.records import UNTYPED, Category, Photo, Region, Subset
 
 REFERENCES = 5
 
@@ -37,5 +37,5 @@ def _category(folder: Path) -> Category:
                 continue
             mask = MaskFile(present[fold(cells[4])]) if fold(cells[4]) in present else None
             regions = (Region(UNTYPED, mask),) if cells[1] == "1" else ()
-            category.samples.append(Sample(present.get(fold(cells[2]), images / cells[2]), regions, subset))
+            category.photos.append(Photo(present.get(fold(cells[2]), images / cells[2]), regions, subset))
     return category

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from defectbench.datasets.folders import GOOD_NAMES, child, files, fold, masks_by_stem, subfolders
-from defectbench.datasets.masks import MaskFile
-from defectbench.datasets.records import Category, Region, Sample, Subset
+from defectbench.datasets.imaging.masks import MaskFile
+from defectbench.datasets.records import Category, Photo, Region, Subset
 
 TEXTURES = ("carpet", "grid", "leather", "tile", "wood")
 
@@ -15,25 +15,25 @@ def is_category(folder: Path) -> bool:
     return good or bool(child(folder, "ground_truth") and child(folder, "test"))
 
 
-def typed_samples(images: Path | None, masks: Path | None, label: str, subset: Subset) -> list[Sample]:
+def typed_photos(images: Path | None, masks: Path | None, label: str, subset: Subset) -> list[Photo]:
     """The images of one type, each with the mask of its name."""
     if fold(label) in GOOD_NAMES:
-        return [Sample(path, subset=subset) for path in files(images)]
+        return [Photo(path, subset=subset) for path in files(images)]
     found = {stem: MaskFile(path) for stem, path in masks_by_stem(files(masks)).items()}
-    return [Sample(path, (Region(label, found.get(fold(path.stem))),), subset) for path in files(images)]
+    return [Photo(path, (Region(label, found.get(fold(path.stem))),), subset) for path in files(images)]
 
 
 def load_category(folder: Path) -> Category:
     """The images of one category, each with its mask."""
-    samples = []
+    photos = []
     parts: list[tuple[Subset, tuple[str, ...]]] = [
         ("train", ("ground_truth_train", "ground_truth")),
         ("test", ("ground_truth",)),
     ]
     for subset, mask_folders in parts:
         for images in subfolders(child(folder, subset)):
-            samples += typed_samples(images, child(child(folder, *mask_folders), images.name), images.name, subset)
-    return Category(folder.name, folder, samples)
+            photos += typed_photos(images, child(child(folder, *mask_folders), images.name), images.name, subset)
+    return Category(folder.name, folder, photos)
 
 
 def load(root: Path) -> list[Category]:

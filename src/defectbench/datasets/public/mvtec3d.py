@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from defectbench.datasets.folders import child, subfolders
-from defectbench.datasets.public.mvtec import typed_samples
+from defectbench.datasets.public.mvtec import typed_photos
 from defectbench.datasets.records import Category
 
 
@@ -12,13 +12,13 @@ def load(root: Path) -> list[Category]:
     categories = []
     for folder in [root, *subfolders(root)]:
         if child(child(child(folder, "train"), "good"), "rgb"):
-            samples = [
-                sample
+            photos = [
+                photo
                 for part in ("train", "validation", "test")
                 for kind in subfolders(child(folder, part))
-                for sample in typed_samples(
+                for photo in typed_photos(
                     child(kind, "rgb"), child(kind, "gt"), kind.name, "test" if part == "test" else "train"
                 )
             ]
-            categories.append(Category(folder.name, folder, samples, texture=False))
+            categories.append(Category(folder.name, folder, photos, texture=False))
     return categories

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from defectbench.datasets.folders import child, subfolders
-from defectbench.datasets.public.mvtec import typed_samples
+from defectbench.datasets.public.mvtec import typed_photos
 from defectbench.datasets.records import UNTYPED, Category
 
 PAPER_TYPES = {"BE", "BB", "CE", "CS", "CA", "BA"}
@@ -16,9 +16,9 @@ def load(root: Path) -> list[Category]:
     public = child(folder, "test_public")
     if public is None:
         return []
-    samples = [s for part in ("train", "validation") for s in typed_samples(child(folder, part), None, "good", "train")]
-    shots = typed_samples(child(public, "good"), None, "good", "test")
-    shots += typed_samples(child(public, "bad"), child(child(public, "ground_truth"), "bad"), UNTYPED, "test")
+    photos = [s for part in ("train", "validation") for s in typed_photos(child(folder, part), None, "good", "train")]
+    shots = typed_photos(child(public, "good"), None, "good", "test")
+    shots += typed_photos(child(public, "bad"), child(child(public, "ground_truth"), "bad"), UNTYPED, "test")
     # `007_regular` and `007_overexposed` are one vial.
-    samples += [replace(s, scene=f"{s.path.parent.name}/{s.path.stem.partition('_')[0]}") for s in shots]
-    return [Category("vial", folder, samples, texture=False)]
+    photos += [replace(s, scene=f"{s.path.parent.name}/{s.path.stem.partition('_')[0]}") for s in shots]
+    return [Category("vial", folder, photos, texture=False)]

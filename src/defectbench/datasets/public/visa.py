@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from defectbench.datasets.exports.tables import read_table
 from defectbench.datasets.folders import IMAGE_SUFFIXES, child, fold, subfolders
-from defectbench.datasets.masks import MaskFile
-from defectbench.datasets.records import Category, Region, Sample
-from defectbench.datasets.tables import read_table
+from defectbench.datasets.imaging.masks import MaskFile
+from defectbench.datasets.records import Category, Photo, Region
 from defectbench.runtime.errors import UserError
 
 
@@ -34,9 +34,9 @@ def _category(root: Path, table: Path, tested: set[str]) -> Category:
         if not types:
             category.problems.append(f"{table.name}: {image} has no label")
         elif types == ["normal"]:
-            category.samples.append(Sample(root / image, subset="test" if fold(image) in tested else "train"))
+            category.photos.append(Photo(root / image, subset="test" if fold(image) in tested else "train"))
         else:
             mask = MaskFile(root / _path(row["mask"])) if row["mask"] else None
             regions = tuple(Region(name, mask) for name in types)
-            category.samples.append(Sample(root / image, regions, unused="several types" * (len(types) > 1)))
+            category.photos.append(Photo(root / image, regions, unused="several types" * (len(types) > 1)))
     return category

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from defectbench.datasets.geometry import busy_points, resize_image
-from defectbench.datasets.outlines import instances
+from defectbench.datasets.imaging.outlines import instances
 from defectbench.datasets.picture import GOOD, Picture
 from defectbench.evaluators.contract import Task
 from defectbench.evaluators.detector.config import DetectorConfig

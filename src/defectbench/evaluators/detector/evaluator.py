@@ -7,7 +7,7 @@ import numpy as np
 
 from defectbench.evaluators.contract import Evaluator, Metric, Score, Task
 from defectbench.evaluators.detector.config import DetectorConfig
-from defectbench.evaluators.detector.training import evaluate
+from defectbench.evaluators.detector.process import evaluate
 
 MEASURES = ("precision", "recall", "map50", "map50_95")
 

@@ -14,7 +14,7 @@ from defectbench.evaluators.detector.crops import Cropper, type_zooms
 from defectbench.evaluators.detector.matching import match
 from defectbench.evaluators.detector.network import SmallYolo, encode
 from defectbench.evaluators.detector.prediction import predict
-from defectbench.evaluators.detector.worker import Matches
+from defectbench.evaluators.detector.scoring import Matches
 from defectbench.evaluators.encoder import Encoder, remembered
 from defectbench.evaluators.views import Augmentation, Scale, pool_crops, views_per_type
 from defectbench.runtime.compute import to_device, upload

@@ -11,10 +11,10 @@ from ultralytics.engine.validator import BaseValidator
 from ultralytics.utils.metrics import mask_iou
 
 from defectbench.datasets.geometry import resize_mask
-from defectbench.datasets.outlines import instances
+from defectbench.datasets.imaging.outlines import instances
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.detector.prediction import Detections
-from defectbench.evaluators.detector.worker import Matches
+from defectbench.evaluators.detector.scoring import Matches
 
 _VALIDATOR: Any = SimpleNamespace(iouv=torch.linspace(0.5, 0.95, 10))
 

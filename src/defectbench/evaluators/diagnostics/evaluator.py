@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from defectbench.datasets.foreground import foreground, is_texture
 from defectbench.datasets.geometry import dilate
+from defectbench.datasets.imaging.foreground import foreground, is_texture
+from defectbench.datasets.imaging.visibility import visible
 from defectbench.datasets.picture import Picture
-from defectbench.datasets.visibility import visible
 from defectbench.evaluators.contract import SHEET, Evaluator, Metric, Origin, Score, Task
 from defectbench.evaluators.diagnostics.copies import NEAR_COPY, FrameIndex, ReferenceIndex
 from defectbench.evaluators.diagnostics.pictures import GALLERY, draw_contact_sheet, draw_gallery

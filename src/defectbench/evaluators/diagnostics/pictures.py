@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from defectbench.datasets.imaging.sheets import CELL, sample_strip, write_sheet
 from defectbench.datasets.picture import Picture
-from defectbench.datasets.sheets import CELL, sample_strip, write_sheet
 from defectbench.evaluators.contract import Origin
 
 GALLERY = "gallery.png"

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from defectbench.datasets.geometry import resize_image, resize_mask
+from defectbench.datasets.imaging.sheets import CELL, outlined, write_sheet
 from defectbench.datasets.picture import Picture
-from defectbench.datasets.sheets import CELL, outlined, write_sheet
 from defectbench.evaluators.contract import PER_IMAGE
 
 MISSES = "misses.png"

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from defectbench.methods.aliaug.presets import ABLATIONS, PRESETS
-from defectbench.methods.contract import MethodConfig
-from defectbench.methods.window import WindowConfig
+from defectbench.methods.diffusion_config import DiffusionConfig
 from defectbench.runtime.settings import Count, Positive, Share, Weight, Whole
+
+VERSION = 4
+"""Raise it when the same settings give other samples."""
 
 
 @dataclass(frozen=True)
-class AliAugConfig(MethodConfig):
+class AliAugConfig(DiffusionConfig):
     backbone: str = "stabilityai/sd-turbo"
-    samples_per_batch: Count = 4
     prompt: str = "add {type}"
-    """`{type}` stands for the defect type."""
-    window: WindowConfig = WindowConfig(size=512, largest_size=512, min_side=256, whole_frame=True)
     upright: bool = False
     """Turn each window into its reference's pose, and train on views that are only tilted."""
     timestep: Whole = 999
@@ -85,6 +84,3 @@ class AliAugConfig(MethodConfig):
             ("clip", self.clip_weight),
         ]
         return tuple(sorted({name for name, weight in wanted if weight}))
-
-    def prompt_for(self, defect_type: str) -> str:
-        return self.prompt.replace("{type}", defect_type.replace("_", " "))

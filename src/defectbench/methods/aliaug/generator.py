@@ -9,9 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from defectbench.diffusion import ATTENTION, CONVOLUTIONS, Backbone, add_lora
 from defectbench.methods.aliaug.config import AliAugConfig
-from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora
-from defectbench.methods.backbones.backbone import Backbone
 from defectbench.runtime.compute import autocast, cast_frozen_weights, diffusion_layout, to_device, upload
 
 UNET_TARGETS = (*ATTENTION, *CONVOLUTIONS, "proj_in", "proj_out", "ff.net.0.proj", "ff.net.2")

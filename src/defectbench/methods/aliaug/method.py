@@ -6,13 +6,11 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from defectbench.diffusion import Backbone, load_trained, paint, save_trained
 from defectbench.methods.aliaug.config import AliAugConfig
 from defectbench.methods.aliaug.generator import Generator
 from defectbench.methods.aliaug.trainer import Trainer
-from defectbench.methods.backbones.adapters import load_trained, save_trained
-from defectbench.methods.backbones.backbone import Backbone
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.painting import paint
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window
 from defectbench.runtime.compute import randn_each, upload

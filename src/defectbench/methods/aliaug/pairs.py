@@ -7,8 +7,8 @@ import numpy as np
 
 from defectbench.datasets.geometry import centroid, dilate, random_point, resize_image, warp_image
 from defectbench.datasets.picture import Picture, Support
+from defectbench.diffusion.patches import Patch
 from defectbench.methods.aliaug.config import AliAugConfig
-from defectbench.methods.patches import Patch
 from defectbench.methods.placement.defects import Defect, defects_of
 from defectbench.methods.placement.place import fitting_normal, pose_on
 from defectbench.methods.window import blend, with_rim

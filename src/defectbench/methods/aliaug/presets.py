@@ -1,9 +1,10 @@
 """Ali-AUG's values on each preset, and the paper's ablation."""
 
-from defectbench.methods.backbones.presets import ON_MINI, ZOOMED_WINDOW
+from defectbench.methods.diffusion_config import ON_MINI
 
 CPU = {
     **ON_MINI,
+    "checkpointing": False,
     "upright": True,
     "unet_rank": 32,
     "eraser": "aligned",
@@ -21,6 +22,6 @@ CPU = {
     "encoder": "resnet18",
     "loss_size": 32,
 }
-FAST = {"window": ZOOMED_WINDOW, "eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
+FAST = {"eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
 PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
 ABLATIONS = [{"paired": False}]

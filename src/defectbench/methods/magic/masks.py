@@ -10,10 +10,8 @@ from torch import Tensor, nn
 
 from defectbench.datasets.geometry import bounds, components, middle, resize_mask, similarity
 from defectbench.datasets.picture import Picture, Support
-from defectbench.methods.backbones.adapters import ATTENTION, CONVOLUTIONS, add_lora
-from defectbench.methods.backbones.backbone import Backbone
+from defectbench.diffusion import ATTENTION, CONVOLUTIONS, Backbone, Token, add_lora, ddim
 from defectbench.methods.magic.config import MagicConfig
-from defectbench.methods.magic.sampler import ddim
 from defectbench.methods.placement.defects import defects_of
 from defectbench.runtime.compute import cast_frozen_weights, device, mask_tensor, randn, randn_each, upload
 from defectbench.runtime.errors import UserError
@@ -28,29 +26,14 @@ class MaskGenerator(nn.Module):
     def __init__(self, backbone: Backbone, config: MagicConfig, types: list[str], seed: int) -> None:
         super().__init__()
         self.backbone, self.config, self.types, self.seed = backbone, config, types, seed
+        self.token = Token(backbone, len(types), config.masks.vectors)
         self.unet = backbone.unet
         torch.manual_seed(seed)
         if config.masks.adapter_rank:
             add_lora(self.unet, config.masks.adapter_rank, ("conv_in", *ATTENTION, *CONVOLUTIONS))
-        tokenizer = backbone.tokenizer
-        word = tokenizer("crack", add_special_tokens=False).input_ids[0]
-        vectors = min(config.masks.vectors, tokenizer.model_max_length - 2)
-        ids = [tokenizer.bos_token_id, *[word] * vectors, tokenizer.eos_token_id]
-        self.ids = upload([ids + [tokenizer.pad_token_id] * (tokenizer.model_max_length - len(ids))])
-        start = backbone.text_encoder.get_input_embeddings().weight[word].detach()
-        self.embedding = nn.Parameter(start.repeat(len(types), vectors, 1))
         # The inpainting U-Net makes a whole image when everything is masked.
         everything = torch.ones(1, 1, config.masks.size, config.masks.size, device=device())
         self.condition = backbone.condition(everything.expand(1, 3, -1, -1), everything)
-
-    def text(self, vectors: Tensor) -> Tensor:
-        """Hidden states of a prompt made of (B, vectors, width) learned tokens."""
-
-        def substitute(_module: nn.Module, _inputs: object, tokens: Tensor) -> Tensor:
-            return torch.cat([tokens[:, :1], vectors, tokens[:, 1 + vectors.shape[1] :]], 1)
-
-        with self.backbone.text_encoder.get_input_embeddings().register_forward_hook(substitute):
-            return self.backbone.text_encoder(self.ids.expand(len(vectors), -1))[0]
 
     def fit(self, support: Support, folder: Path) -> None:
         config, settings = self.config, self.config.masks
@@ -68,11 +51,11 @@ class MaskGenerator(nn.Module):
         def step(index: int, rng: np.random.Generator) -> Losses:
             """MAGIC Eq. 5."""
             picks = upload(rng.integers(len(latents), size=settings.batch))
-            vectors = self.embedding[types[picks]]
+            vectors = self.token.embedding[types[picks]]
             perturbation = randn(vectors.shape, rng)
             if config.mask_gpp_train:
                 vectors = vectors + config.mask_sigma * perturbation
-            loss = self.backbone.denoising_loss(latents[picks], condition, self.text(vectors), rng)
+            loss = self.backbone.denoising_loss(latents[picks], condition, self.token(vectors), rng)
             if settings.adapter_rank:
                 return {"loss": optimizer_step(optimizer, loss, cosine_lr(settings.lr, index, settings.steps))}
             return {"loss": optimizer_step(optimizer, loss, settings.lr, clip=None)}
@@ -111,18 +94,11 @@ class MaskGenerator(nn.Module):
     def _draw(self, defect_type: str, rngs: Sequence[np.random.Generator]) -> np.ndarray:
         config, settings = self.config, self.config.masks
         noise = randn_each((self.backbone.channels, *self.condition.shape[2:]), rngs)
-        vectors = self.embedding[self.types.index(defect_type)].expand(len(rngs), -1, -1)
+        vectors = self.token.embedding[self.types.index(defect_type)].expand(len(rngs), -1, -1)
         if config.mask_gpp_sample:
             vectors = vectors + config.mask_sigma * randn_each(vectors.shape[1:], rngs)
         condition = self.condition.expand(len(rngs), -1, -1, -1)
-        latents = ddim(
-            self.backbone,
-            noise,
-            condition,
-            self.text(vectors),
-            settings.sample_steps,
-            lambda _: float(settings.guidance),
-        )
+        latents = ddim(self.backbone, noise, condition, self.token(vectors), settings.sample_steps, settings.guidance)
         return (self.backbone.decode(latents).mean(1) > settings.threshold).cpu().numpy()
 
 

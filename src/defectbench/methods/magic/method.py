@@ -5,8 +5,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from defectbench.methods.backbones.adapters import load_trained, merge_lora, save_trained
-from defectbench.methods.backbones.backbone import Backbone
+from defectbench.diffusion import Backbone, load_trained, merge_lora, paint, save_trained
 from defectbench.methods.contract import Draw, Method, Synthetic
 from defectbench.methods.magic.cama import Matcher
 from defectbench.methods.magic.config import MagicConfig
@@ -14,7 +13,6 @@ from defectbench.methods.magic.masks import MaskGenerator
 from defectbench.methods.magic.placing import MaskPlacer
 from defectbench.methods.magic.sampler import inpaint
 from defectbench.methods.magic.texture import TextureTrainer, make_trainable
-from defectbench.methods.painting import paint
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.window import Window, with_rim
 from defectbench.networks.vision import dinov2

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from defectbench.datasets.foreground import foreground, is_texture
 from defectbench.datasets.geometry import random_point, resize_image, resize_mask, similarity, warp_image, warp_mask
+from defectbench.datasets.imaging.foreground import foreground, is_texture
 from defectbench.datasets.picture import Support
 from defectbench.methods.contract import Draw
 from defectbench.methods.magic.cama import Matcher, best_overlay, centre_on

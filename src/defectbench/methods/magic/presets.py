@@ -1,8 +1,7 @@
 """MAGIC's values on each preset, and the rows of the paper's ablation tables."""
 
-from defectbench.methods.backbones.presets import ON_MINI, ZOOMED_WINDOW
-
 _ON_A_BUDGET = {
+    "checkpointing": False,
     "lr_decay": True,
     "erase_rim": True,
     "turn": True,
@@ -11,7 +10,6 @@ _ON_A_BUDGET = {
     "masks.threshold": 0,
 }
 CPU = {
-    **ON_MINI,
     **_ON_A_BUDGET,
     "upright": True,
     "per_type": False,
@@ -37,9 +35,7 @@ CPU = {
 }
 FAST = {
     **_ON_A_BUDGET,
-    "window": ZOOMED_WINDOW,
     "samples_per_batch": 8,
-    "checkpointing": False,
     "steps": 600,
     "lr": 2e-4,
     "lora_rank": 16,

@@ -7,8 +7,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from defectbench.datasets.geometry import count_parts
+from defectbench.datasets.imaging.shapes import Bitmap, Shape
 from defectbench.datasets.picture import DrawnDefect, Picture
-from defectbench.datasets.shapes import Bitmap, Shape
 from defectbench.methods.contract import Draw
 
 MIN_AREA = 16

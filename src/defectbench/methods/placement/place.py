@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 from cachetools import LRUCache, cached
 
-from defectbench.datasets.backgrounds import Background
-from defectbench.datasets.foreground import foreground
+from defectbench.datasets.exports.backgrounds import Background
 from defectbench.datasets.geometry import (
     apply,
     bounds,
@@ -24,6 +23,7 @@ from defectbench.datasets.geometry import (
     warp_mask,
     whole_mask,
 )
+from defectbench.datasets.imaging.foreground import foreground
 from defectbench.datasets.picture import Picture, Support
 from defectbench.methods.contract import Draw, Synthetic
 from defectbench.methods.placement.defects import Defect, all_labelled, defect_of

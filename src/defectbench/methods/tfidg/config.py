@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from defectbench.methods.contract import MethodConfig
+from defectbench.methods.diffusion_config import DiffusionConfig
 from defectbench.methods.tfidg.presets import ABLATIONS, PRESETS
 from defectbench.methods.window import WindowConfig
 from defectbench.runtime.settings import Count, Positive, Share, Weight
+
+VERSION = 4
+"""Raise it when the same settings give other samples."""
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,12 @@ class Table4:
 
 
 @dataclass(frozen=True)
-class TfidgConfig(MethodConfig):
+class TfidgConfig(DiffusionConfig):
     backbone: str = "stable-diffusion-v1-5/stable-diffusion-inpainting"
     samples_per_batch: Count = 1
     controlnet: bool = True
     """Condition on the edges of the pasted reference."""
     prompt: str = "a close-up photo of a {type} defect"
-    """`{type}` stands for the defect type."""
     window: WindowConfig = WindowConfig(size=512, largest_size=512, min_side=128, context=2.0)
 
     steps: Count = 50

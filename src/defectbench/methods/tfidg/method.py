@@ -7,10 +7,9 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from defectbench.methods.backbones.backbone import Backbone
+from defectbench.diffusion import Backbone, paint
 from defectbench.methods.contract import Draw, Method, Synthetic
-from defectbench.methods.elastic import perturbed
-from defectbench.methods.painting import paint
+from defectbench.methods.placement.elastic import perturbed
 from defectbench.methods.placement.place import Placement, place
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.sampler import Sampler
@@ -33,7 +32,7 @@ class Tfidg(Method):
 
         def painter(group: list[int], windows: list[Window], normals: Tensor, window_masks: Tensor) -> Tensor:
             views = image_tensor([window.image(references[i]) for i, window in zip(group, windows, strict=True)])
-            prompts = [self.config.prompt.replace("{type}", draws[i].defect_type.replace("_", " ")) for i in group]
+            prompts = [self.config.prompt_for(draws[i].defect_type) for i in group]
             rngs, zooms = [draws[i].rng("noise") for i in group], [window.zoom for window in windows]
             return self.sampler.sample(normals, views, window_masks, prompts, rngs, zooms)
 

@@ -1,9 +1,10 @@
 """TF-IDG's values on each preset, and the rows of the paper's Table 14."""
 
-from defectbench.methods.backbones.presets import ON_MINI
+from defectbench.methods.diffusion_config import ON_MINI
 
 CPU = {
     **ON_MINI,
+    "checkpointing": False,
     "controlnet": False,
     "prompt": "",
     "steps": 10,

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from defectbench.methods.backbones.backbone import Backbone
+from defectbench.diffusion import Backbone
 from defectbench.methods.tfidg.attention import AttentionState, instrument
 from defectbench.methods.tfidg.config import TfidgConfig
 from defectbench.methods.tfidg.energies import ENERGIES, Estimate, Target, adaptive_mask

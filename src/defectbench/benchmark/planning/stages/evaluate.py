@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from defectbench.benchmark.config.components import EvaluatorSpec
 from defectbench.datasets.picture import NO_TYPE, Picture
@@ -44,7 +43,7 @@ class Prepare:
     task: Task
 
     def run(self, folder: Path) -> None:
-        build_evaluator(self.evaluator).prepare(self.task, folder)
+        self.evaluator.build().prepare(self.task, folder)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +54,7 @@ class Evaluate:
     sets: tuple[Path, ...]
 
     def run(self, folder: Path) -> None:
-        evaluator = build_evaluator(self.evaluator)
+        evaluator = self.evaluator.build()
         given = list(self._samples())
         samples = [(picture, origin) for picture, origin in given if origin.typed or not evaluator.needs_types]
         if self.sets and not samples:
@@ -110,12 +109,6 @@ class Evaluate:
         if not math.isfinite(score.value):
             raise UserError(f"{name}'s {score.metric} is {score.value}. An undefined score is None, with a reason.")
         return replace(score, value=float(score.value))
-
-
-def build_evaluator(spec: EvaluatorSpec) -> Evaluator:
-    """Load the evaluator's class, and make an instance."""
-    cls = spec.target.load()
-    return cls(TypeAdapter(cls.Config).validate_python(spec.settings))
 
 
 def _resample(

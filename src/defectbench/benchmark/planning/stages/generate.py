@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from defectbench.benchmark.planning.stages.recipe import Recipe
-from defectbench.datasets.backgrounds import Background
+from defectbench.datasets.exports.backgrounds import Background
+from defectbench.datasets.imaging.visibility import in_levels_of, visible
 from defectbench.datasets.picture import NO_TYPE, Picture, Support
 from defectbench.datasets.synthetic import FILE_KEYS, Entry, save_png, write_manifest, write_sample
-from defectbench.datasets.visibility import in_levels_of, visible
 from defectbench.methods.contract import Draw, Method, Synthetic
 from defectbench.methods.placement.defects import defect_of
 from defectbench.methods.placement.place import fitting_normal
+from defectbench.runtime.cores import cores
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.files import read_json, write_json
 from defectbench.runtime.hashing import derive_seed, digest, file_digest
-from defectbench.runtime.processes import cores
 from defectbench.runtime.progress import track
 
 TIMING = "timing.json"

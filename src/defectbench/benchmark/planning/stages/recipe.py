@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from defectbench.benchmark.config.components import MethodSpec
 from defectbench.datasets.picture import Support
 from defectbench.methods.contract import Method
@@ -19,6 +17,4 @@ class Recipe:
 
     def build(self) -> Method:
         """Load the method's class, and make an instance."""
-        assert self.method.target is not None
-        cls = self.method.target.load()
-        return cls(TypeAdapter(cls.Config).validate_python(self.method.settings), self.support, self.seed, self.weights)
+        return self.method.build(self.support, self.seed, self.weights)

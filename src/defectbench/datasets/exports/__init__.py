@@ -1,0 +1,1 @@
+"""Reads and writes the labelled images of users."""

@@ -1,1 +1,0 @@
-"""Diffusion models in diffusers format, and the one that defectbench trains itself."""
