@@ -26,6 +26,7 @@ METHODS = {
     "magic": BuiltIn("magic.method:Magic", "fine-tuned inpainting with perturbed prompts and aligned masks", "MAGIC"),
     "tfidg": BuiltIn("tfidg.method:Tfidg", "training-free energy guidance with four added constraints", "TF-IDG"),
     "aliaug": BuiltIn("aliaug.method:AliAug", "a defect in one U-Net call, by LoRA and skip connections", "Ali-AUG"),
+    "defectfill": BuiltIn("defectfill.method:DefectFill", "rival: LoRA inpainting with three losses", "DefectFill"),
     REAL_ONLY: BuiltIn("", "control: the references alone"),
     CUT_PASTE: BuiltIn("controls:CutPaste", "control: the references pasted onto normals"),
     SHAM: BuiltIn("controls:Sham", "control: masks on untouched normals"),

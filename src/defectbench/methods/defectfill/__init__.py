@@ -1,0 +1,1 @@
+"""DefectFill: LoRA inpainting with three losses, and the most visible of several candidates."""
