@@ -45,7 +45,7 @@ def test_magic():
     levels_at_one_time(backbone)
     config, rng = MagicConfig(), np.random.default_rng(0)
     masks = MaskGenerator(backbone, config, ["a"], 0)
-    backbone.denoising_loss(empty(1, 4, 32, 32), masks.condition, masks.text(masks.embedding), rng).backward()
+    backbone.denoising_loss(empty(1, 4, 32, 32), masks.condition, masks.token(masks.token.embedding), rng).backward()
     assert with_gradient(masks) == 16 * 1024
 
     make_trainable(backbone, config, 0)

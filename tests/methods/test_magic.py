@@ -11,7 +11,7 @@ from defectbench.datasets.geometry import components, warp_mask
 from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.magic.cama import best_centre, best_overlay, keypoints
 from defectbench.methods.magic.config import MagicConfig, MaskConfig
-from defectbench.methods.magic.masks import MaskGenerator, _fill_canvas, sized_like
+from defectbench.methods.magic.masks import MaskGenerator, _fill_canvas, _softened, sized_like
 from defectbench.methods.magic.method import Magic
 from defectbench.methods.magic.sampler import anomaly_guidance, inpaint
 from defectbench.methods.magic.texture import TextureTrainer
@@ -66,10 +66,10 @@ def test_fine_tuning_changes_the_unet_or_its_adapter_and_nothing_else(tiny, supp
 
 def test_textual_inversion_trains_the_embedding_alone_and_redraws_empty_masks(tiny, support, tmp_path):
     generator = MaskGenerator(Backbone.load(tiny["inpaint"]), CONFIG, support.types, 0)
-    start = generator.embedding.detach().clone()
+    start = generator.token.embedding.detach().clone()
     generator.fit(support, tmp_path)
-    assert [name for name, p in generator.named_parameters() if p.requires_grad] == ["embedding"]
-    assert not torch.equal(generator.embedding, start)
+    assert [name for name, p in generator.named_parameters() if p.requires_grad] == ["token.embedding"]
+    assert not torch.equal(generator.token.embedding, start)
 
     empty, full = np.zeros((48, 64), bool), box()
     batches = iter([np.stack([empty, full]), np.stack([empty]), np.stack([full])])
@@ -130,10 +130,19 @@ def test_a_long_curved_crack_is_learned_in_one_piece():
     assert np.ptp(np.nonzero(learned)[1]) >= 24
 
 
+@pytest.mark.parametrize("swing", [20, 60, 120])
+def test_a_winding_crack_outlasts_the_blur_that_it_is_learned_with(swing):
+    y, x = np.mgrid[:300, :300]
+    crack = (np.abs(y - 150 - swing * np.sin(x / 40)) < 1.7) & (np.abs(x - 150) < 120)
+    (learned,) = components(_softened(_fill_canvas(crack, 32)) > 0.5)
+    assert np.ptp(np.nonzero(learned)[1]) >= 22
+
+
 @pytest.mark.parametrize("erase_rim", [True, False])
 def test_without_its_rim_a_reference_is_masked_as_a_normal_image_would_be(tiny, erase_rim):
     backbone, (support, _) = Backbone.load(tiny["inpaint"]), crack_with_a_rim()
     trainer = TextureTrainer(backbone, replace(CONFIG, erase_rim=erase_rim), support, 0)
     normal, mask = image_tensor([support.normals[0].image()]), support.references[0].mask()
     mask = mask_tensor([with_rim(mask) if erase_rim else mask])
-    assert torch.allclose(trainer.condition, backbone.condition(normal, mask, nearest=True), atol=0.02) == erase_rim
+    condition = trainer.views.batch(1, np.random.default_rng(0)).condition
+    assert torch.allclose(condition, backbone.condition(normal, mask, nearest=True), atol=0.02) == erase_rim

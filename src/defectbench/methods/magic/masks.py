@@ -18,6 +18,8 @@ from defectbench.runtime.errors import UserError
 from defectbench.runtime.training import Losses, cosine_lr, make_optimizer, optimizer_step, train
 
 REDRAWS = 20
+SOFTNESS = 1.5
+"""The blur of a centred shape, in pixels. A soft edge is learnt sooner, and is cut at the same outline."""
 
 
 class MaskGenerator(nn.Module):
@@ -63,9 +65,7 @@ class MaskGenerator(nn.Module):
         train("masks", settings.steps, step, {"generator": self, "optimizer": optimizer}, folder, self.seed)
 
     def _encode(self, canvas: np.ndarray) -> Tensor:
-        image = canvas.astype(np.float32)
-        if self.config.masks.centred:  # a soft edge is learnt sooner, and is cut at the same outline
-            image = cv2.GaussianBlur(image, (0, 0), 1.5)
+        image = _softened(canvas) if self.config.masks.centred else canvas.astype(np.float32)
         return self.backbone.encode(mask_tensor([image]).expand(1, 3, -1, -1) * 2 - 1)
 
     def _canvases(self, reference: Picture) -> list[np.ndarray]:
@@ -124,6 +124,7 @@ def _fill_canvas(region: np.ndarray, size: int) -> np.ndarray:
     """The shape with its long axis level, filling four fifths of the canvas's width and at least a third of its height.
 
     In proportion, a crack would be thinner than a pixel and fall into pieces.
+    A winding one still is, so a shape that the blur would erase is thickened.
     """
     x, y, w, h = bounds(region)
     shape = region[y : y + h, x : x + w].astype(np.float32)
@@ -136,9 +137,17 @@ def _fill_canvas(region: np.ndarray, size: int) -> np.ndarray:
     zoom = 0.8 * size / max(w, h)
     height, width = max(size // 3, round(zoom * h)), max(1, round(zoom * w))
     top, left = (size - height) // 2, (size - width) // 2
-    canvas = np.zeros((size, size), bool)
-    canvas[top : top + height, left : left + width] = resize_mask(level[y : y + h, x : x + w], height, width)
-    return canvas
+    level, canvas = level[y : y + h, x : x + w], np.zeros((size, size), bool)
+    inner = canvas[top : top + height, left : left + width]
+    inner[:] = resize_mask(level, height, width)
+    if (_softened(canvas) > 0.5).sum() > canvas.sum() / 2:
+        return canvas
+    inner[:] = cv2.resize(level.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA) > 0
+    return cv2.dilate(canvas.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+
+
+def _softened(canvas: np.ndarray) -> np.ndarray:
+    return cv2.GaussianBlur(canvas.astype(np.float32), (0, 0), SOFTNESS)
 
 
 def _without_specks(mask: np.ndarray) -> np.ndarray:

@@ -1,5 +1,9 @@
 """MAGIC's values on each preset, and the rows of the paper's ablation tables."""
 
+from typing import Any
+
+from defectbench.runtime.settings import Presets
+
 _ON_A_BUDGET = {
     "checkpointing": False,
     "lr_decay": True,
@@ -9,7 +13,7 @@ _ON_A_BUDGET = {
     "masks.centred": True,
     "masks.threshold": 0,
 }
-CPU = {
+CPU: dict[str, Any] = {
     **_ON_A_BUDGET,
     "upright": True,
     "per_type": False,
@@ -33,7 +37,7 @@ CPU = {
     "min_guidance": 1,
     "match_size": 112,
 }
-FAST = {
+FAST: dict[str, Any] = {
     **_ON_A_BUDGET,
     "samples_per_batch": 8,
     "steps": 600,
@@ -50,7 +54,7 @@ FAST = {
     "sample_steps": 20,
     "match_size": 224,
 }
-PRESETS = {"quick": CPU | {"steps": 300, "views": 512, "masks.steps": 150}, "cpu": CPU, "fast": FAST}
+PRESETS: Presets = {"quick": CPU | {"steps": 300, "views": 512, "masks.steps": 150}, "cpu": CPU, "fast": FAST}
 
 _TEXTURE, _MASK = ("gpp_train", "gpp_sample"), ("mask_gpp_train", "mask_gpp_sample")
 _SWITCHED_OFF = [
