@@ -72,7 +72,7 @@ def test_an_arm_of_a_thousand_frames_is_decoded_once():
             return np.zeros((300, 300, 3), np.uint8)
 
     arm = [Picture(str(i), "good", f"large arm {i}", (300, 300), Pixels()) for i in range(1000)]
-    frame = frame_cache(256)
+    frame = frame_cache(lambda _: (256, 256))
     assert {frame(picture)[0].shape for picture in arm + arm} == {(256, 256, 3)}
     assert len(decoded) == 1000
 

@@ -31,7 +31,7 @@ def test_accuracy_is_the_share_of_held_out_defects_typed_rightly(tmp_path, pretr
 
     references, test = (flat("dark", 10), flat("light", 240)), (flat("dark", 11), flat("dark", 239), flat("light", 241))
     task = Task(
-        support=Support("", (), references),
+        support=Support("", (flat("good", 125),), references),
         test_defects=test,
         trainings=("real",),
         weights=pretrained,
@@ -61,7 +61,26 @@ def test_the_classifier_meets_turned_frames_unless_its_arm_is_unaugmented(tmp_pa
         weights=pretrained,
         prepared=tmp_path,
     )
-    config = ClassifierConfig(size=64, frozen=True, rotation=True, views=48, steps_per_type=50, lr=3e-3)
+    config = ClassifierConfig(size=64, frozen=True, rotation=True, normal_share=0, views=48, steps_per_type=50, lr=3e-3)
     classifier.prepare(task, config, tmp_path)
     found = {s.training: s.value for s in classifier.evaluate(task, config, tmp_path) if not s.defect_type}
     assert found["real"] == 100 > found["real-unaugmented"]
+
+
+def test_real_only_does_not_learn_each_references_background(tmp_path, pretrained):
+    def part(label, ground, spot=None):
+        image = np.full((64, 64, 3), ground, np.uint8)
+        if spot:
+            image[16:48, 16:48] = spot
+        return from_arrays(f"{label}{ground}", label, image, box((64, 64), 16, 16, 32, 32))
+
+    red, green, dark, light = (150, 110, 110), (110, 150, 110), 30, 230
+    support = Support("", (part("good", dark), part("good", light)), (part("a", dark, red), part("b", light, green)))
+    test = part("a", light, red), part("b", dark, green)
+    task = Task(support=support, test_defects=test, trainings=("real",), weights=pretrained, prepared=tmp_path)
+    accuracy = {}
+    for share in (0, 0.5):
+        config = ClassifierConfig(size=64, frozen=True, normal_share=share, steps_per_type=60, lr=3e-3)
+        classifier.prepare(task, config, tmp_path)
+        accuracy[share] = classifier.evaluate(task, config, tmp_path / str(share))[0].value
+    assert accuracy[0.5] > accuracy[0]

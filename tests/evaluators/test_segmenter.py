@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -17,7 +18,7 @@ from defectbench.evaluators.segmenter.draem import DraemUNet, focal_loss
 from defectbench.evaluators.segmenter.frozen import zoom_for_thin_defects
 from defectbench.evaluators.segmenter.training import evaluate, image_score
 from defectbench.evaluators.views import Scale
-from defectbench.networks.vision import resnet, resnet_stages
+from defectbench.networks.vision import resnet, resnet_stages, unet
 from defectbench.runtime.compute import image_tensor
 
 SMALL = SegmenterConfig(model="resnet18", size=96, crop=48, views=16, steps=60, batch=16, lr=5e-3)
@@ -86,7 +87,7 @@ def task(support, pretrained):
 
 def pixel_ap(task, config, folder, *trainings):
     scores = evaluate(replace(task, trainings=trainings), config, folder)
-    return {score.training: score.value for score in scores if score.metric == "pixel_ap"}
+    return {score.training: score.value for score in scores if score.metric == "pixel_ap" and not score.defect_type}
 
 
 def test_the_score_follows_the_arms_data_and_not_what_ran_before(task, tmp_path):
@@ -95,6 +96,21 @@ def test_the_score_follows_the_arms_data_and_not_what_ran_before(task, tmp_path)
     assert after_others["real"] > after_others["synthetic"] + 20
     encoder_module._memory.clear()
     assert pixel_ap(task, SMALL, tmp_path / "alone", "real+synthetic").items() <= after_others.items()
+
+
+def test_the_unet_learns_from_defects_and_trains_every_weight(task, tmp_path, monkeypatch):
+    config, before = replace(SMALL, model="unet", crop=32, steps=40, batch=8), []
+
+    def noted(*arguments):
+        network = unet(*arguments)
+        before.append((network, deepcopy(network)))
+        return network
+
+    monkeypatch.setattr("defectbench.evaluators.segmenter.unet.unet", noted)
+    scores = pixel_ap(task, config, tmp_path, "real", "synthetic")
+    assert scores["real"] > scores["synthetic"] + 10
+    trained, start = before[0]
+    assert not any(map(torch.equal, trained.parameters(), start.parameters()))
 
 
 def test_samples_that_are_the_references_gain_exactly_nothing(task, tmp_path):

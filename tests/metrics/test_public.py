@@ -8,7 +8,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score, jaccard_score, roc_auc_score
 
 from defectbench import metrics
 
@@ -23,7 +23,9 @@ def maps_and_masks(seed=0):
 def test_every_form_of_the_same_arrays_gives_the_same_scores(seed):
     maps, masks = maps_and_masks(seed)
     expected = metrics.pixel_scores(maps, masks)
-    assert set(expected) == {"pixel_auroc", "pixel_ap", "pixel_f1max", "pixel_pro"}
+    assert set(expected) == {"pixel_auroc", "pixel_ap", "pixel_f1max", "pixel_iou", "pixel_pro"}
+    best = max(jaccard_score(np.ravel(masks), np.ravel(maps) >= level) for level in np.unique(maps[masks > 0]))
+    assert expected["pixel_iou"] == pytest.approx(100 * best)
     assert expected["pixel_ap"] == pytest.approx(100 * average_precision_score(masks.ravel(), maps.ravel()))
     kept = maps.copy()
     for form in (

@@ -16,6 +16,8 @@ PER_IMAGE = "per_image.npz"
 """What `rescore` needs of each test image. An evaluator saves it in each arm's folder."""
 SHEET = "sheet.png"
 """A contact sheet in an evaluator's folder, which the harness copies to `sheets/`."""
+SAMPLES = "Samples"
+"""The title of a figure with a reference and a sample of each type, which the report joins for all methods."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,10 @@ class Evaluator:
     def metrics(self) -> Sequence[Metric]:
         """Every metric that `evaluate` may return."""
         raise NotImplementedError
+
+    def model_name(self) -> str:
+        """The model that it trains with these settings, as tables name it."""
+        return ""
 
     def prepare(self, task: Task, folder: Path) -> None:
         """Work on the real images that all methods and seeds share. This task has no samples, arms or seed."""

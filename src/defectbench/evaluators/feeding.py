@@ -31,13 +31,13 @@ def frame(picture: Picture, shape: Shape) -> Frame:
     return resize_image(picture.image(), *shape), resize_mask(picture.mask(), *shape)
 
 
-def frame_cache(size: int) -> Callable[[Picture], Frame]:
-    """Gives frames stretched to a square of `size`, or as they are if that is 0, and keeps them while it lives."""
+def frame_cache(shape: Callable[[Picture], Shape]) -> Callable[[Picture], Frame]:
+    """Gives each picture's frame at its `shape`, and keeps them while it lives."""
     frames: LRUCache = LRUCache(MAX_FRAME_BYTES, getsizeof=lambda pair: pair[0].nbytes + pair[1].nbytes)
 
     @cached(frames, key=lambda picture: picture.digest, lock=Lock())
     def cached_frame(picture: Picture) -> Frame:
-        return frame(picture, (size, size) if size else picture.size)
+        return frame(picture, shape(picture))
 
     return cached_frame
 

@@ -14,9 +14,9 @@ class BuiltInEvaluator:
 
 EVALUATORS = {
     "quality": BuiltInEvaluator("Quality", "KID, FID, IC-LPIPS and Local IS"),
-    "classifier": BuiltInEvaluator("Classifier", "ResNet-34 defect-type accuracy"),
-    "segmenter": BuiltInEvaluator("Segmenter", "U-Net AUROC, AP, F1-max and PRO"),
-    "detector": BuiltInEvaluator("Detector", "YOLO precision, recall and mAP"),
+    "classifier": BuiltInEvaluator("Classifier", "accuracy in naming a defect's type"),
+    "segmenter": BuiltInEvaluator("Segmenter", "AUROC, AP, F1-max, IoU and PRO of a segmentation model"),
+    "detector": BuiltInEvaluator("Detector", "precision, recall and mAP of a detection model"),
     "diagnostics": BuiltInEvaluator("Diagnostics", "copies, invisible and misplaced defects; always runs", always=True),
 }
 

@@ -147,7 +147,7 @@ def _log_between(low: float, high: float, share: float) -> float:
 
 def pool_crops[Crop](
     pool: Pool, count: int, side: int, cut: Callable[[Picture, list[int]], list[Crop]]
-) -> Iterator[list[Crop]]:
+) -> Iterator[Sequence[Crop]]:
     """The pool's crops in batches. `cut` gets each picture once, with the numbers of its views."""
     numbered = groupby(enumerate(pool.spread(count)), key=lambda pair: pair[1])
     jobs = [(picture, [number for number, _ in group]) for picture, group in numbered]

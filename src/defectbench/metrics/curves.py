@@ -1,4 +1,4 @@
-"""Exact AUROC, AP, F1-max and PRO, tied scores included.
+"""Exact AUROC, AP, F1-max, IoU and PRO, tied scores included.
 
 Every curve changes direction only at the score of a positive. So the negatives, which are nearly
 all of the pixels, are sorted once as bare values and then only counted.
@@ -37,6 +37,10 @@ class Curve:
     def f1_max(self) -> np.ndarray:
         found = self.positives.cumsum(-1)
         return (2 * found / (found + self.negatives_at_or_above + found[..., -1:])).max(-1)
+
+    def iou_max(self) -> np.ndarray:
+        """At the best threshold, which is F1-max's."""
+        return self.f1_max() / (2 - self.f1_max())
 
     def pro(self) -> np.ndarray:
         """The area under per-region overlap up to a false positive rate of PRO_LIMIT, over that limit."""
@@ -111,3 +115,10 @@ def binned_curve(negatives: np.ndarray, positives: np.ndarray, overlap: np.ndarr
     """From (..., bins) counts by score, from the highest down."""
     reached = negatives.cumsum(-1)
     return Curve(positives, reached - negatives, reached, reached[..., -1:], overlap)
+
+
+def resampled_curve(scores: np.ndarray, defective: np.ndarray, counts: np.ndarray) -> Curve:
+    """From (images,) scores and labels, a curve for each row of (resamplings, images) counts."""
+    in_bin = scores[:, None] == np.unique(scores)[::-1]
+    negatives, positives = counts @ (in_bin & ~defective[:, None]), counts @ (in_bin & defective[:, None])
+    return binned_curve(negatives, positives, positives)

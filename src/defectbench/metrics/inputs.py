@@ -36,7 +36,7 @@ def _rings(array: np.ndarray) -> bool:
     if array.dtype != np.uint8 or array.ndim != 2 or array.max(initial=0) < 128:
         return False
     counts = np.bincount(array[array > 0])[1:]
-    return MAX_CLASS_LEVELS < np.count_nonzero(counts) < len(counts)
+    return MAX_CLASS_LEVELS < int(np.count_nonzero(counts)) < len(counts)
 
 
 def as_planes(values: Any, name: str) -> list[Any]:

@@ -25,7 +25,7 @@ class _Collecting(Metric):
     def forward(self, *batch: Any, **options: Any) -> Any:
         """`update`, and return this batch's own result. One that has none, such as good images alone, gives None."""
         self.update(*batch, **options)
-        alone = type(self)(sync_on_compute=False).to(self.device)
+        alone = type(self)(sync_on_compute=False).to(self.device)  # type: ignore[call-arg]
         alone.update(*batch, **options)
         try:
             self._forward_cache = alone.compute()

@@ -11,13 +11,14 @@ PIXEL_METRICS = {
     "pixel_auroc": Curve.auroc,
     "pixel_ap": Curve.average_precision,
     "pixel_f1max": Curve.f1_max,
+    "pixel_iou": Curve.iou_max,
     "pixel_pro": Curve.pro,
 }
 IMAGE_METRICS = {"image_auroc": Curve.auroc, "image_ap": Curve.average_precision, "image_f1max": Curve.f1_max}
 
 
 def pixel_scores(maps: Any, masks: Any) -> dict[str, float]:
-    """Exact pixel AUROC, AP, F1-max and PRO in percent, pooled over all images.
+    """Exact pixel AUROC, AP, F1-max, IoU and PRO in percent, pooled over all images.
 
     `maps` holds scores on any scale, where higher means more defective. `masks` is not 0 on defects. Each is
     (N, H, W), (N, 1, H, W), or a list of images of any sizes.

@@ -1,4 +1,4 @@
-"""Pretrained image networks. Each comes frozen, on the device."""
+"""Pretrained image networks. Each comes on the device, and frozen unless it is there to be trained."""
 
 import warnings
 from pathlib import Path
@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from defectbench.networks import inception
-from defectbench.runtime.compute import freeze
+from defectbench.runtime.compute import freeze, to_device
 from defectbench.runtime.downloads import has_checksum
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -41,6 +41,18 @@ def resnet(name: str, folder: Path) -> Any:
     network = torchvision.models.get_model(name)
     network.load_state_dict(_state(folder))
     return freeze(network)
+
+
+def unet(folder: Path, width: int) -> Any:
+    """A U-Net to train, on the first three stages of the ResNet-18 in `folder`. `width` is its finest level's."""
+    from segmentation_models_pytorch import Unet
+
+    widths = [8 * width, 4 * width, 2 * width, width]
+    network = Unet("resnet18", encoder_depth=4, encoder_weights=None, decoder_channels=widths)
+    network.encoder.load_state_dict(_state(folder))
+    network.encoder.layer4 = None
+    nn.init.constant_(network.segmentation_head[0].bias, -2.0)  # most pixels are good
+    return to_device(network)
 
 
 def resnet_stages(network: Any, images: Tensor, count: int) -> list[Tensor]:

@@ -16,6 +16,7 @@ LIBRARIES = (
     "diffusers",
     "transformers",
     "peft",
+    "segmentation-models-pytorch",
     "numpy",
     "pillow",
     "opencv-python-headless",

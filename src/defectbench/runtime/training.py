@@ -55,7 +55,7 @@ def optimizer_step(
 def apply_gradients(optimizer: torch.optim.Optimizer, lr: float, clip: float | None = 1.0) -> None:
     """An update by the gradients that are there, which it clears. It serves a second optimiser with another rate."""
     for group in optimizer.param_groups:
-        group["lr"] = lr
+        group["lr"] = lr * group.get("lr_share", 1)
         if clip is not None:
             nn.utils.clip_grad_norm_(group["params"], clip, foreach=True)
     optimizer.step()

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 from defectbench.evaluators.contract import EvaluatorConfig
-from defectbench.runtime.settings import Count, Positive, Side, Whole
+from defectbench.runtime.settings import Count, Positive, Presets, Share, Side, Whole
 
 _FROZEN = {"frozen": True, "rotation": True, "batch": 32, "lr": 2e-3}
-PRESETS = {
+_TUNED = {"rotation": True, "batch": 12, "lr": 3e-4}
+PRESETS: Presets = {
     "quick": _FROZEN | {"size": 128, "views": 32, "heads": 4, "steps_per_type": 40},
     "cpu": _FROZEN | {"size": 192, "heads": 16, "steps_per_type": 45},
-    "fast": _FROZEN | {"views": 128, "heads": 32, "steps_per_type": 150},
+    "quick[frozen=false]": _TUNED | {"steps_per_type": 10},
+    "cpu[frozen=false]": _TUNED | {"size": 128, "steps_per_type": 20},
+    "fast": _TUNED | {"batch": 32, "steps_per_type": 100},
+    "fast[frozen=true]": _FROZEN | {"views": 128, "heads": 32, "steps_per_type": 150},
 }
 
 
@@ -28,13 +32,20 @@ class ClassifierConfig(EvaluatorConfig):
     steps_per_type: Count = 9375
     """Optimiser steps for each defect type."""
     batch: Count = 8
-    """Images in a step."""
+    """Defective images in a step."""
+    normal_share: Share = 0.5
+    """Normal images in a step, as a share of those. Without them, a model learns each reference's background."""
     lr: Positive = 1e-4
     """The highest learning rate."""
     test_picks: Whole = 0
     """Also test this many evenly spaced checkpoints and report the best, as `test-picked`."""
 
     presets = PRESETS
+
+    @property
+    def normals(self) -> int:
+        """How many normal images a step has."""
+        return round(self.normal_share * self.batch)
 
     def networks(self) -> tuple[str, ...]:
         return ("resnet34",)

@@ -13,11 +13,14 @@ class Classifier(Evaluator):
     """How often a ResNet-34 names the type of a held-out defect."""
 
     Config = ClassifierConfig
-    version = 2
+    version = 3
     config: ClassifierConfig
 
     def metrics(self) -> list[Metric]:
         return [Metric("accuracy", unit="%", higher_is_better=True, priority=20)]
+
+    def model_name(self) -> str:
+        return "small heads on a frozen ResNet-34" if self.config.frozen else "a fine-tuned ResNet-34"
 
     def prepare(self, task: Task, folder: Path) -> None:
         from defectbench.evaluators.classifier.training import prepare

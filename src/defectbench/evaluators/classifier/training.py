@@ -1,5 +1,6 @@
 """Trains a ResNet-34 to tell the defect types apart, and scores it on the held-out defects."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import batched
 from pathlib import Path
@@ -10,7 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from defectbench.evaluators.arms import Arm, each_arm, is_pick, stepped_lr
+from defectbench.datasets.picture import GOOD
+from defectbench.evaluators.arms import Arm, Pool, each_arm, is_pick, stepped_lr
 from defectbench.evaluators.classifier.config import ClassifierConfig
 from defectbench.evaluators.classifier.features import FrozenFeatures, augmented
 from defectbench.evaluators.classifier.heads import Heads
@@ -25,7 +27,7 @@ from defectbench.runtime.training import Losses, adamw, cosine_lr, optimizer_ste
 def prepare(task: Task, config: ClassifierConfig, folder: Path) -> None:
     """Save the frozen features of the real images in `folder`."""
     if config.frozen and len(task.types) > 1:
-        FrozenFeatures(replace(task, prepared=None), config).save_real(Arm(task, "real").pools[:-1], folder)
+        FrozenFeatures(replace(task, prepared=None), config).save_real(_pools(Arm(task, "real"), config), folder)
 
 
 def evaluate(task: Task, config: ClassifierConfig, folder: Path) -> list[Score]:
@@ -47,12 +49,14 @@ class FrozenModel:
     schedule = staticmethod(cosine_lr)
 
     def __init__(self, task: Task, config: ClassifierConfig, arm: Arm, features: FrozenFeatures) -> None:
-        pools = arm.pools[:-1]
+        pools = _pools(arm, config)
         parts = [features.of_pool(pool, config.rotation and arm.augmented) for pool in pools]
         sizes = [len(part) for part in parts]
         self._views, self._test = upload(torch.cat(parts)), upload(features.of_test_defects())
-        self._labels = upload(np.repeat([task.types.index(pool.label) for pool in pools], sizes))
-        self._batches = upload(arm.batches(_steps(task, config), config.batch, 0, [*sizes, 0]))
+        self._labels = upload(np.repeat([_target(pool.label, task) for pool in pools], sizes, 0))
+        self._batches = upload(
+            arm.batches(_steps(task, config), config.batch, config.normals, [*sizes, 0][: len(arm.pools)])
+        )
         torch.manual_seed(task.seed)
         self.network = to_device(Heads(self._views, config.heads, len(task.types)))
 
@@ -60,7 +64,7 @@ class FrozenModel:
         """Of that step's batch."""
         batch = self._batches[step]
         logits = self.network(self._views[batch])
-        return F.cross_entropy(logits.flatten(0, 1), self._labels[batch].repeat(len(logits)))
+        return F.cross_entropy(logits.flatten(0, 1), self._labels[batch].repeat(len(logits), 1))
 
     def test_logits(self) -> Tensor:
         """(test defects, types)."""
@@ -73,9 +77,9 @@ class FineTunedModel:
     schedule = staticmethod(stepped_lr)
 
     def __init__(self, task: Task, config: ClassifierConfig, arm: Arm) -> None:
-        self._task, self._config, self._frame = task, config, frame_cache(config.size)
+        self._task, self._config, self._frame = task, config, frame_cache(lambda _: (config.size, config.size))
         self._pictures, self._rotation = arm.pictures, config.rotation and arm.augmented
-        self._batches = arm.batches(_steps(task, config), config.batch, 0)
+        self._batches = arm.batches(_steps(task, config), config.batch, config.normals)
         self._feeder = StepFeeder(self._make_batch, len(self._batches))
         network = resnet("resnet34", task.weights["resnet34"]).requires_grad_(True)
         torch.manual_seed(task.seed)
@@ -93,18 +97,27 @@ class FineTunedModel:
         size = batch_size((self._config.size, self._config.size))
         return torch.cat([self._logits(batch) for batch in batched(images, size)])
 
-    def _make_batch(self, step: int) -> tuple[list[np.ndarray], list[int]]:
+    def _make_batch(self, step: int) -> tuple[list[np.ndarray], np.ndarray]:
         pictures = [self._pictures[index] for index in self._batches[step]]
         images = [self._frame(picture)[0] for picture in pictures]
         if self._rotation:
             rng = np.random.default_rng(derive_seed(self._task.seed, "views", step))
             images = [augmented(image, rng) for image in images]
-        types = self._task.types
-        return images, [types.index(picture.label) for picture in pictures]
+        return images, np.stack([_target(picture.label, self._task) for picture in pictures])
 
-    def _logits(self, images: list[np.ndarray]) -> Tensor:
+    def _logits(self, images: Sequence[np.ndarray]) -> Tensor:
         with autocast():  # the protocol gives pixels in 0..1, and does not standardise them
             return self.network(image_tensor(images) / 2 + 0.5).float()
+
+
+def _pools(arm: Arm, config: ClassifierConfig) -> list[Pool]:
+    return arm.pools if config.normals else arm.pools[:-1]
+
+
+def _target(label: str, task: Task) -> np.ndarray:
+    """A normal image has no type, so it is as likely to be one as another."""
+    is_named = np.array([label in (name, GOOD) for name in task.types], np.float32)
+    return is_named / is_named.sum()
 
 
 def _steps(task: Task, config: ClassifierConfig) -> int:

@@ -10,7 +10,7 @@ from defectbench.datasets.geometry import dilate
 from defectbench.datasets.imaging.foreground import foreground, is_texture
 from defectbench.datasets.imaging.visibility import visible
 from defectbench.datasets.picture import Picture
-from defectbench.evaluators.contract import SHEET, Evaluator, Metric, Origin, Score, Task
+from defectbench.evaluators.contract import SAMPLES, SHEET, Evaluator, Metric, Origin, Score, Task
 from defectbench.evaluators.diagnostics.copies import NEAR_COPY, FrameIndex, ReferenceIndex
 from defectbench.evaluators.diagnostics.pictures import GALLERY, draw_contact_sheet, draw_gallery
 from defectbench.runtime.progress import track
@@ -32,7 +32,7 @@ class Diagnostics(Evaluator):
 
     version = 2
     needs_types = False
-    figures: ClassVar = {GALLERY: "Samples"}
+    figures: ClassVar = {GALLERY: SAMPLES}
 
     def metrics(self) -> list[Metric]:
         return [
@@ -61,7 +61,7 @@ class Diagnostics(Evaluator):
                 shares["on_object"].append((on_object.sum(), placed.sum()))
         if samples:
             draw_contact_sheet(task.support.category, samples, folder / SHEET)
-            draw_gallery(samples, folder / GALLERY)
+            draw_gallery(task.support.types, samples, folder / GALLERY)
         return [_percent(name, pairs) for name, pairs in shares.items()]
 
 

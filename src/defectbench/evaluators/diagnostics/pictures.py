@@ -22,9 +22,13 @@ def draw_contact_sheet(category: str, samples: Samples, path: Path) -> None:
     write_sheet(path, f"{category}: reference | normal | mask | result | whole frame", tiles, 2)
 
 
-def draw_gallery(samples: Samples, path: Path) -> None:
+def draw_gallery(types: Sequence[str], samples: Samples, path: Path) -> None:
     """One sample of each type, narrow enough to stand beside the other methods'."""
-    tiles = [(label, np.hstack([strip[:, :CELL], strip[:, 3 * CELL :]])) for label, _, strip in _strips(samples, 1)]
+    tiles = []
+    for name in types:
+        blank = name, 0, np.full((CELL, 5 * CELL, 3), 230, np.uint8)
+        caption, _, strip = next(_strips([each for each in samples if each[0].label == name], 1), blank)
+        tiles.append((caption, np.hstack([strip[:, :CELL], strip[:, 3 * CELL :]])))
     write_sheet(path, "real reference | sample | its whole frame", tiles, 1)
 
 

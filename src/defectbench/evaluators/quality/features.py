@@ -1,6 +1,6 @@
 """Three views of a defect image, and the features that the distances compare."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -21,7 +21,7 @@ INCEPTION_SIDE = 299
 Extractor = Callable[[Iterable[np.ndarray], int], np.ndarray]
 """From uint8 images, and a side for networks that take any, to one row for each image."""
 Resize = Callable[[np.ndarray, int], np.ndarray]
-Forward = Callable[[list[np.ndarray]], Tensor]
+Forward = Callable[[Sequence[np.ndarray]], Tensor]
 
 
 def _box(mask: np.ndarray) -> tuple[slice, slice]:
@@ -85,7 +85,7 @@ def _resize_as_torchvision(image: np.ndarray, side: int) -> np.ndarray:
     return np.asarray(Image.fromarray(image).resize((side, side), Image.Resampling.BILINEAR))
 
 
-def _standardised(images: list[np.ndarray]) -> Tensor:
+def _standardised(images: Sequence[np.ndarray]) -> Tensor:
     return vision.standardise(image_tensor(images))
 
 

@@ -102,8 +102,13 @@ def _diversity(task: Task, config: QualityConfig, synthetic: list[Picture]) -> l
         scores += _by_type(name, task, spread, "no reference has two generated images nearest to it")
     classify = extractor(config.classifier, task.weights, logits=True)
     logits = classify((view(p, "window") for p in track(synthetic, "Local IS")), max(32, config.size // 2))
-    value = inception_score(logits) if len(logits) > 1 else None
-    return [*scores, Score(f"local_is_{config.classifier}", value, reason="" if value else TOO_FEW)]
+    labels = np.array([picture.label for picture in synthetic])
+    for defect_type in (*task.types, ""):  # the category's own is that of all samples together
+        own = logits[labels == defect_type] if defect_type else logits
+        value = inception_score(own) if len(own) > 1 else None
+        name, reason = f"local_is_{config.classifier}", "" if value else TOO_FEW
+        scores.append(Score(name, value, defect_type=defect_type, reason=reason))
+    return scores
 
 
 def _by_type(metric: str, task: Task, measure: Callable[[str], float | None], reason: str) -> list[Score]:

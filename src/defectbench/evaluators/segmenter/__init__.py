@@ -1,1 +1,1 @@
-"""A U-Net that finds the defects."""
+"""A model that finds the defects' pixels."""

@@ -1,4 +1,4 @@
-"""The small U-Net's decoder, which joins the four levels of a frozen encoder."""
+"""The small model's decoder, which joins the four levels of a frozen encoder."""
 
 from collections.abc import Sequence
 

@@ -65,7 +65,7 @@ class DraemModel:
     schedule = staticmethod(stepped_lr)
 
     def __init__(self, task: Task, config: SegmenterConfig, arm: Arm) -> None:
-        self._config, self._pictures, self._frame = config, arm.pictures, frame_cache(config.size)
+        self._config, self._pictures, self._frame = config, arm.pictures, frame_cache(self.shape)
         self._augmentation = Augmentation(seed=task.seed, enabled=arm.augmented, zooms=ZOOMS)
         self._batches = arm.batches(config.steps, config.batch - config.normals, config.normals)
         self._feeder = StepFeeder(self._make_batch, config.steps)

@@ -1,8 +1,7 @@
-"""The small U-Net: a decoder that trains on a frozen ResNet-18's features, which are computed once."""
+"""The small model: a decoder that trains on a frozen ResNet-18's features, which are computed once."""
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -15,7 +14,7 @@ from defectbench.evaluators.contract import Task
 from defectbench.evaluators.encoder import Encoder, remembered
 from defectbench.evaluators.feeding import Shape, frame
 from defectbench.evaluators.segmenter.config import SegmenterConfig
-from defectbench.evaluators.segmenter.crops import ZOOMS, cut
+from defectbench.evaluators.segmenter.crops import ZOOMS, cut, zoom_for_thin_defects
 from defectbench.evaluators.segmenter.decoder import Decoder, pixel_features
 from defectbench.evaluators.views import POSES, Augmentation, Axes, Scale, pool_crops, posed, views_per_type
 from defectbench.runtime.compute import to_device, upload
@@ -30,19 +29,6 @@ RING = 10
 WEIGHT_DECAY = 1.5
 SMOOTHING = 0.05
 """Of the labels. Without this and the decay, the weights drift by chance in directions that no reference fixes."""
-MIN_THICKNESS = 16
-"""In pixels, which is one cell of the encoder's last level."""
-
-
-def zoom_for_thin_defects(task: Task, scale: Scale, max_zoom: float) -> float:
-    """How much to enlarge the frames, so that the usual type's usual reference is MIN_THICKNESS thick."""
-
-    def thickness(picture: Picture) -> float:
-        inside = cv2.distanceTransform(np.pad(picture.mask(), 1).astype(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-        return 2 * float(inside.max()) * scale.factor(picture)
-
-    usual = np.median([np.median([thickness(p) for p in task.support.of_type(label)]) for label in task.support.types])
-    return min(max_zoom, max(1.0, round(4 * MIN_THICKNESS / usual) / 4))
 
 
 @dataclass(frozen=True, kw_only=True)

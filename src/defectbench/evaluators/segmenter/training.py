@@ -1,4 +1,4 @@
-"""Trains a U-Net on an arm and scores how it finds the held-out defects."""
+"""Trains a segmentation model on an arm and scores how it finds the held-out defects."""
 
 from pathlib import Path
 from typing import Any
@@ -15,11 +15,14 @@ from defectbench.evaluators.feeding import batches_by_shape
 from defectbench.evaluators.segmenter.config import SegmenterConfig
 from defectbench.evaluators.segmenter.draem import DraemModel
 from defectbench.evaluators.segmenter.frozen import FrozenModel
+from defectbench.evaluators.segmenter.unet import UnetModel
 from defectbench.metrics import ranking
 from defectbench.metrics.curves import pixel_histograms
 from defectbench.runtime.progress import track
 from defectbench.runtime.training import Losses, optimizer_step, train
 
+Model = DraemModel | FrozenModel | UnetModel
+MODELS: dict[str, type[Model]] = {"draem": DraemModel, "resnet18": FrozenModel, "unet": UnetModel}
 PICKED_BY = ("image_auroc", "pixel_auroc", "pixel_ap", "pixel_pro")
 THUMBNAIL = 64
 
@@ -30,7 +33,7 @@ def evaluate(task: Task, config: SegmenterConfig, folder: Path) -> list[Score]:
 
 
 def _run(task: Task, config: SegmenterConfig, arm: Arm, folder: Path) -> list[Score]:
-    model = DraemModel(task, config, arm) if config.model == "draem" else FrozenModel(task, config, arm)
+    model = MODELS[config.model](task, config, arm)
     best: dict[str, Any] = {}
 
     def step(index: int, rng: np.random.Generator) -> Losses:
@@ -56,6 +59,10 @@ def _run(task: Task, config: SegmenterConfig, arm: Arm, folder: Path) -> list[Sc
     )
     np.savez_compressed(folder / "maps.npz", maps=(np.stack(thumbnails) * 255).round().astype(np.uint8))
     scores = [Score(name, value) for name, value in _score(maps, masks, image_scores, defective).items()]
+    for label in sorted({picture.label for picture in task.test_defects}):  # each type's images with the good ones
+        own = [index for index, picture in enumerate(task.test) if picture.label in (label, GOOD)]
+        of_type = _score([maps[i] for i in own], [masks[i] for i in own], image_scores[own], defective[own])
+        scores += [Score(name, value, defect_type=label) for name, value in of_type.items()]
     if defective.all():
         scores += [Score(f"image_{m}", None, reason="no normal test image") for m in ("auroc", "ap", "f1max")]
     return scores + [Score(name, value, checkpoint="test-picked") for name, value in best.get("scores", {}).items()]
@@ -63,7 +70,7 @@ def _run(task: Task, config: SegmenterConfig, arm: Arm, folder: Path) -> list[Sc
 
 @torch.no_grad()
 def _predict(
-    model: DraemModel | FrozenModel, task: Task, config: SegmenterConfig
+    model: Model, task: Task, config: SegmenterConfig
 ) -> tuple[list[np.ndarray], list[np.ndarray], np.ndarray, np.ndarray]:
     """Logit maps, which unlike probabilities do not saturate into ties; masks; image scores; image labels."""
     model.network.eval()
