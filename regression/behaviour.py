@@ -14,6 +14,8 @@ from filelock import FileLock
 from PIL import Image
 
 from defectbench.api import Request, generate
+from defectbench.benchmark.config.labels import as_text
+from defectbench.benchmark.config.settings import flatten
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.identity import judge_id, method_version, protocol_id
 from defectbench.benchmark.planning.weights import Found
@@ -23,6 +25,7 @@ from defectbench.datasets.demo import write_rendered
 from defectbench.datasets.demo.render import render
 from defectbench.datasets.picture import GOOD, Picture, Support, from_arrays
 from defectbench.evaluators.contract import Origin, Task
+from defectbench.methods.registry import METHODS
 from defectbench.runtime.devices import DeviceChoice, using
 from defectbench.runtime.hashing import derive_seed
 from perf.gpu.random_models import BACKBONE_OF, builders, save_configs
@@ -39,6 +42,10 @@ SHORT = {
     "magic.sample_steps": 4,
     "magic.candidates": 1,
     "aliaug.steps": 6,
+    "defectfill.steps": 6,
+    "defectfill.views": 24,
+    "defectfill.sample_steps": 3,
+    "defectfill.candidates": 1,
     # Strong guidance, so that a fault in it is not lost in the rounding.
     "magic.guidance": 4,
     "tfidg.step_size": 1.0,
@@ -72,12 +79,18 @@ BRIEF = {
     "magic.masks.sample_steps": 1,
     "magic.masks.threshold": 0,
     "tfidg.steps": 3,
+    "defectfill.steps": 3,
+    "defectfill.batch": 2,
+    "defectfill.lr": 2e-3,
+    "defectfill.views": 4,
+    "defectfill.sample_steps": 2,
+    "defectfill.candidates": 1,
     "aliaug.steps": 2,
     "aliaug.lpips_stages": 2,
 }
 """In place of SHORT, for `fast` and `paper` on small random models."""
 
-Behaviour = tuple[str, dict[str, float]]
+Behaviour = tuple[str, dict[str, float] | dict[str, str]]
 """The name that results get, and the numbers that must hold as long as that name does."""
 
 
@@ -97,7 +110,7 @@ def of_protocol(work: Path, protocol: str) -> Behaviour:
     """The split, the shots, the arms, the evaluators' seed, and where placement puts masks."""
     numbers = {}
     planned = plan(short_request(work, methods="sham", protocol=protocol, shots=2, seeds=2), download=False)
-    for job in planned.jobs:
+    for job, _ in planned.jobs:
         task = job.evaluations[0][1].work.task
         parts = {"normals": task.normals, "references": task.references, "test": task.test}
         for part, pictures in parts.items():
@@ -106,7 +119,7 @@ def of_protocol(work: Path, protocol: str) -> Behaviour:
         numbers[f"seed {job.case.seed} of evaluators"] = task.seed % 97
     request = short_request(work, methods="sham", protocol=protocol)
     numbers |= {key: value for key, value in _of_samples(work, request).items() if "mask" in key}
-    return protocol_id(planned.planner.setup), numbers
+    return protocol_id(planned.setup), numbers
 
 
 def of_method(work: Path, method: str) -> Behaviour:
@@ -128,6 +141,14 @@ def of_method_on_small_models(work: Path, method: str, preset: str) -> Behaviour
     spec = setup.methods[0]
     sources = {weights: Found(path=Path(), content=weights.source) for weights in spec.weights.values()}
     return f"{protocol_id(setup)} {method_version(spec, sources)}", _of_samples(work, request, count=2)
+
+
+def of_defaults(_work: Path) -> Behaviour:
+    """A name leaves out the settings that are at their default. So a default may change only with its version."""
+    setup = resolve(Request(methods=tuple(METHODS), preset="cpu"), with_controls=False)
+    backbones = [method.trained_backbone for method in setup.methods if method.trained_backbone]
+    by_name = {f"{each.name} {each.version}": each.defaults for each in (*setup.methods, *backbones, *setup.evaluators)}
+    return "defaults", {key: as_text(value) for key, value in flatten(by_name)}
 
 
 def small_models(work: Path) -> dict[str, Path]:

@@ -9,6 +9,7 @@ from defectbench.benchmark.config.protocols import PROTOCOLS
 from defectbench.evaluators.registry import EVALUATORS
 from defectbench.methods.registry import METHODS
 from regression.behaviour import (
+    of_defaults,
     of_evaluator,
     of_method,
     of_method_on_small_models,
@@ -27,7 +28,10 @@ PARTS = {
         for name in ("magic", "tfidg", "aliaug")
         for preset in ("fast", "paper")
     },
+    "defectfill fast": partial(of_method_on_small_models, method="defectfill", preset="fast"),
+    "defaults": of_defaults,
     "detector fast": of_yolo,
+    "segmenter fast": partial(of_whole_network, evaluator="segmenter", preset="fast"),
     "classifier paper": partial(of_whole_network, evaluator="classifier", preset="paper"),
     "segmenter paper": partial(of_whole_network, evaluator="segmenter", preset="paper"),
 }
@@ -40,7 +44,8 @@ RELATIVE_TOLERANCE = 0.004
 def measure(work: Path, part: str) -> dict:
     """A part's name and numbers, as they are stored."""
     name, numbers = PARTS[part](work)
-    return {"name": name, "numbers": {key: float(f"{value:.6g}") for key, value in numbers.items()}}
+    rounded = {key: value if isinstance(value, str) else float(f"{value:.6g}") for key, value in numbers.items()}
+    return {"name": name, "numbers": rounded}
 
 
 def faults(work: Path, part: str) -> list[str]:
@@ -60,7 +65,10 @@ def update(work: Path) -> list[str]:
     for part in PARTS:
         found = measure(work, part)
         if part in stored and found["name"] == stored[part]["name"]:
-            refused += _moved(part, found, stored[part])
+            moved = _moved(part, found, stored[part])
+            refused += moved
+            if part == "defaults" and not moved:
+                stored[part] = found
         else:
             stored[part] = found
     STORED.write_text(json.dumps({part: stored[part] for part in PARTS}, indent=1) + "\n")
@@ -71,7 +79,11 @@ def _moved(part: str, found: dict, stored: dict) -> list[str]:
     lines = []
     for key in sorted(found["numbers"].keys() | stored["numbers"].keys()):
         value, expected = found["numbers"].get(key), stored["numbers"].get(key)
-        if value is None or expected is None or abs(value - expected) > _tolerance(key, expected):
+        if part == "defaults":  # a setting may come or go, and a new version brings new keys
+            has_moved = None not in (value, expected) and value != expected
+        else:
+            has_moved = value is None or expected is None or abs(value - expected) > _tolerance(key, expected)
+        if has_moved:
             lines.append(f"{part}: {key} is {value}, and was {expected}. If that is meant, raise its version.")
     return lines
 

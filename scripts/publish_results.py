@@ -22,7 +22,7 @@ from defectbench.benchmark.results.storage import write_record
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
-MAIN = {"pixel_ap": "U-Net pixel AP", "accuracy": "ResNet-34 accuracy", "box_map50": "YOLO mAP50"}
+MAIN = {"pixel_ap": "pixel AP", "accuracy": "accuracy", "box_map50": "mAP50"}
 SHOTS = {"one shot": 1, "a third": None}
 QUALITY = ("kid_dinov2", "kid_dinov2_window", "ic_lpips", "near_copies")
 PAPER_NAMES = {"magic": "MAGIC", "tfidg": "TF-IDG", "aliaug": "Ali-AUG"}
@@ -121,7 +121,7 @@ def _markdown(table: Table, columns: Columns) -> str:
 def main() -> None:
     merged = published_records(*sys.argv[1:])
     pooled_tables(merged)  # stops before anything is written, if the new runs do not fit
-    for record in merged:
+    for record in (record for record in merged if not record.home.is_relative_to(RESULTS.resolve())):
         # The pictures show licensed data and stay behind. No table needs the loss curves.
         write_record(replace(record, losses={}, sheet="", figures={}), RESULTS / record.dataset)
     records = published_records()

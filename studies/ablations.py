@@ -45,10 +45,7 @@ PARTS: dict[str, dict[str, dict[str, object]]] = {
 ADDITIONS: dict[str, dict[str, dict[str, object]]] = {
     "magic": {"`upright`": {"upright": False}, "`erase_rim`": {"erase_rim": False}, "`turn`": {"turn": False}},
     "tfidg": {"`temperature`": {"temperature": 1}},
-    "aliaug": {
-        "`upright`": {"upright": False},
-        "`texture_weight` and `latent_noise`": {"texture_weight": 0, "latent_noise": 0},
-    },
+    "aliaug": {"`upright`": {"upright": False}},
 }
 
 
@@ -76,7 +73,7 @@ def _median(values: np.ndarray, style: str) -> str:
 
 def score_effects(variants: list[Seeds]) -> list[str]:
     """Each later variant's pixel AP minus the first's, with Fisher's least significant difference at 95%."""
-    scores = np.array([[trial.pixel_ap() for trial in seeds] for seeds in variants])
+    scores = np.array([[trial.score() for trial in seeds] for seeds in variants])
     residuals = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
     df = (len(scores) - 1) * (scores.shape[1] - 1)
     half = stats.t.ppf(0.975, df) * np.sqrt(2 * np.square(residuals).sum() / df / scores.shape[1])
@@ -114,7 +111,7 @@ def main() -> None:
             for part, without, score in zip(parts[method], others, scores, strict=True)
         ]
         print_table([f"{method} on {category}, without", "pixels, %", "contrast, %", "pixel AP"], rows)
-        print(f"\nWith every part, pixel AP is {np.mean([trial.pixel_ap() for trial in full]):.1f}.")
+        print(f"\nWith every part, pixel AP is {np.mean([trial.score() for trial in full]):.1f}.")
 
 
 if __name__ == "__main__":

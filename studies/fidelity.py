@@ -39,7 +39,7 @@ def main() -> None:
     rows = [[m, *(f"{contrast(m, c) / contrast('cut-paste', c):.0%}" for c in categories)] for m in options.methods]
     print_table(["median contrast", *categories], rows)
 
-    scores = {m: [np.mean([t.pixel_ap() for t in of_category(trials[m], c)]) for c in categories] for m in trials}
+    scores = {m: [np.mean([t.score() for t in of_category(trials[m], c)]) for c in categories] for m in trials}
     rows = [
         [method, *(f"{score:.1f}" for score in (*own, np.mean(own))), f"{sum(own) / sum(scores['real-only']):.0%}"]
         for method, own in scores.items()

@@ -32,7 +32,7 @@ def main() -> None:
     run(trials.values())
 
     shape = len(options.folders), options.seeds
-    scores = {method: np.reshape([trial.pixel_ap() for trial in own], shape) for method, own in trials.items()}
+    scores = {method: np.reshape([trial.score() for trial in own], shape) for method, own in trials.items()}
     real = scores.pop(REAL_ONLY)
     rows = [[REAL_ONLY, *(f"{value:.1f}" for value in (*real.mean(1), real.mean()))]]
     for method, own in scores.items():

@@ -78,7 +78,7 @@ def on_mini(folders: list[Path], seeds: int, out: Path) -> None:
     run(trials.values())
     print_table(
         ["samples", "category", "pixel AP"],
-        ([*key, f"{np.mean([t.pixel_ap() for t in own]):.1f}"] for key, own in trials.items()),
+        ([*key, f"{np.mean([t.score() for t in own]):.1f}"] for key, own in trials.items()),
     )
 
 

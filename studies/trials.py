@@ -1,4 +1,4 @@
-"""Makes a method's samples at `cpu`, and scores the segmenter that is trained on them. Every job is cached."""
+"""Makes a method's samples at `cpu`, and scores a model that is trained on them. Every job is cached."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,9 +34,12 @@ class Trial:
         """Of each sample: the mean change of its normal image inside the mask, in grey levels."""
         return np.array([difference(sample, normal, sample.mask()) for sample, normal in self.samples()])
 
-    def pixel_ap(self) -> float:
+    def score(self) -> float:
+        """The evaluator's main metric. NaN where it is undefined."""
+        main = max(self.setup.evaluators[0].metrics, key=lambda metric: metric.priority).name
         scores = read_evaluation(self.evaluation.folder).scores
-        return next(s.value for s in scores if s.metric == "pixel_ap" and not s.defect_type and s.value is not None)
+        value = next(score.value for score in scores if score.metric == main and not score.defect_type)
+        return np.nan if value is None else value
 
 
 def difference(one: Picture, other: Picture, mask: np.ndarray) -> float:
@@ -56,13 +59,13 @@ def plan(
     """A trial for each seed on each folder, which is one category in MVTec AD's layout. `options` are `Request`'s."""
     trials = []
     for folder in folders:
-        data = {"dataset": folder.parent, "categories": folder.name, "seeds": seeds, **options}
-        request = Request(methods=method, settings=settings, preset="cpu", evaluators="segmenter", out=out, **data)
+        data = {"dataset": folder.parent, "categories": folder.name, "seeds": seeds, "evaluators": "segmenter"}
+        request = Request(methods=method, settings=settings, preset="cpu", out=out, **data | options)
         setup = resolve(request, with_controls=False)
-        planner, (spec,), (segmenter,) = make_planner(setup, setup.evaluators), setup.methods, setup.evaluators
+        planner, (spec,), (evaluator,) = make_planner(setup, setup.evaluators), setup.methods, setup.evaluators
         for case in benchmark_cases(setup, download=False)[1]:
             sets = planner.sets(case, spec, setup.settings.run.count)
-            evaluation = planner.evaluation(case, spec, sets, segmenter, (training,))
+            evaluation = planner.evaluation(case, spec, sets, evaluator, (training,))
             trials.append(Trial(setup=setup, case=case, sets=sets, evaluation=evaluation))
     return trials
 

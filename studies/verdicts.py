@@ -1,89 +1,122 @@
-"""Simulates leaderboards: how often a table with no true effect has a verdict, and the smallest gain that is found.
+"""Simulates leaderboards through the real table code: how often a verdict is false, and how often a gain is found.
 
-Usage: python -m studies.verdicts [TABLES]. The last table uses the noise in results/judge_noise.csv.
+Usage: python -m studies.verdicts [TABLES]
+
+The noise is that of the one-shot gains in pixel AP in results/, category by category, and has heavy tails.
 """
 
 import sys
-from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from defectbench.benchmark.results.statistics import HARMS, HELPS, Estimate, holm, image_noise, paired_gain, shared_df
+from defectbench.benchmark.results.leaderboard import View, build_tables
+from defectbench.benchmark.results.merge import read_records
+from defectbench.benchmark.results.records import Record, StoredScore, pack
+from defectbench.benchmark.results.statistics import HARMS, HELPS, Gain
+from defectbench.evaluators.contract import Metric
 from defectbench.evaluators.resampling import resample_counts
+from defectbench.methods.registry import REAL_ONLY
+from studies.trials import print_table
 
-SEEDS, METRICS, IMAGES = 3, 3, 40
-COUNTS = np.stack([resample_counts(range(IMAGES), ["defect"] * IMAGES, category) for category in range(15)])
-"""(categories, resamplings, images). As in a real run, each category has resamplings of its own."""
-POWER = 0.8
-JUDGE_NOISE = Path(__file__).parents[1] / "results/judge_noise.csv"
-
-Noises = Sequence[tuple[float, float]]
-"""For each category, the standard deviation that the seed and that the test images give one arm's score."""
-
-
-def simulated_table(rng: np.random.Generator, methods: int, noises: Noises, gain: float = 0.0) -> list[Estimate]:
-    """The corrected gains over both controls, of `methods` besides real-only. Only the first has a true `gain`."""
-    seed_sd, image_sd = np.array(noises, float).T[..., None]
-    arms, gains = methods + 1, []
-    pairs = [(arm, 0) for arm in range(arms - 1, 0, -1)] + [(arm, 1) for arm in range(2, arms)]
-    for metric in range(METRICS):
-        by_image = rng.normal(size=(arms, len(noises), IMAGES)) * image_sd * IMAGES**0.5
-        scores = by_image.mean(2, keepdims=True) + rng.normal(size=(arms, len(noises), SEEDS)) * seed_sd
-        if metric == 0:
-            scores[-1] += gain
-        resampled = (COUNTS[: len(noises)] @ by_image[..., None])[..., 0] / IMAGES
-        by_seed = [scores[arm] - scores[rival] for arm, rival in pairs]
-        max_df = shared_df(by_seed)
-        for groups, (arm, rival) in zip(by_seed, pairs, strict=True):
-            images = image_noise(resampled[arm] - resampled[rival], [IMAGES - 1] * len(noises))
-            gains.append(paired_gain(groups, images, max_df))
-    return holm(gains)
+RESULTS = Path(__file__).parents[1] / "results"
+METRIC = Metric("pixel_ap", unit="%", higher_is_better=True)
+IMAGES, TAIL_DF, NOISY_FACTOR = 40, 4, 8
+INTERACTION_SHARE = 0.13
+"""Of the variance between seeds comes from seeds that differ in which images they get right."""
+COUNTS = [resample_counts(range(IMAGES), ["defect"] * IMAGES, category) / IMAGES for category in range(15)]
 
 
-def false_verdict_rate(methods: int, noises: Noises, tables: int) -> float:
-    """The share of tables with any verdict, when no method has any effect."""
+@dataclass(frozen=True)
+class Design:
+    methods: int
+    categories: int
+    seeds: int
+    noisy: bool = False
+    """Whether the first category's seeds spread NOISY_FACTOR times as much."""
+
+
+@cache
+def published_variances() -> np.ndarray:
+    """(2, categories): of a gain between seeds, and from the test images. Each is the mean over the methods."""
+    records = [r for r in read_records(folder.parent for folder in RESULTS.glob("*/records")) if r.shots == 1]
+    (table,) = build_tables(records, View(metrics=(METRIC.name,), categories=tuple({r.category for r in records})))
+    return np.mean([[gain.noise.of_a_seed, gain.noise.of_images] for gain in table.gains[REAL_ONLY].values()], 0)
+
+
+def simulated_gains(rng: np.random.Generator, design: Design, true_gain: float) -> list[Gain]:
+    """Of one table, in which every method has that true gain."""
+
+    def heavy(variance: float, *shape: int) -> np.ndarray:
+        """An arm has half of a gain's variance."""
+        return rng.standard_t(TAIL_DF, shape) * np.sqrt(variance / 2 * (TAIL_DF - 2) / TAIL_DF)
+
+    records = []
+    for category in range(design.categories):
+        of_seeds, of_images = published_variances()[:, category % published_variances().shape[1]]
+        of_seeds *= NOISY_FACTOR**2 if design.noisy and not category else 1
+        for arm in range(design.methods + 1):
+            by_image = heavy(IMAGES * of_images, IMAGES) + heavy((1 - INTERACTION_SHARE) * of_seeds, design.seeds, 1)
+            by_image += heavy(IMAGES * INTERACTION_SHARE * of_seeds, design.seeds, IMAGES) + true_gain * bool(arm)
+            method = f"method{arm}" if arm else REAL_ONLY
+            records += [_record(method, category, seed, values) for seed, values in enumerate(by_image)]
+    (table,) = build_tables(records, View())
+    return list(table.gains[REAL_ONLY].values())
+
+
+def _record(method: str, category: int, seed: int, by_image: np.ndarray) -> Record:
+    same = dict.fromkeys(("dataset", "data_id", "preset", "protocol", "protocol_id", "method_version", "backbone"), "")
+    return Record(
+        **same,
+        run=f"{method} {category} {seed}",
+        category=str(category),
+        shots=1,
+        seed=seed,
+        family=method,
+        method=method,
+        evaluator="segmenter",
+        judge="",
+        metrics=(METRIC,),
+        scores=(StoredScore(METRIC.name, by_image.mean(), "real"),),
+        resamples={"real": {METRIC.name: pack(COUNTS[category] @ by_image)}},
+        resampling_df=IMAGES - 1,
+    )
+
+
+def false_verdict_rate(design: Design, tables: int) -> float:
+    """The share of tables that say helps or harms, when no method has any effect.
+
+    A false "no gain above 2" needs an interval that misses the true gain too, and so is no more likely.
+    """
     rng = np.random.default_rng(0)
-    simulated = (simulated_table(rng, methods, noises) for _ in range(tables))
-    return float(np.mean([any(gain.verdict in (HELPS, HARMS) for gain in table) for table in simulated]))
+    simulated = (simulated_gains(rng, design, 0) for _ in range(tables))
+    return float(np.mean([any(gain.verdict in (HELPS, HARMS) for gain in gains) for gains in simulated]))
 
 
-def found_rate(methods: int, noises: Noises, gain: float, tables: int) -> float:
-    """The share of tables in which a method with this true gain is said to help."""
+def found_rate(design: Design, true_gain: float, tables: int) -> float:
+    """The share of methods with that true gain that are said to help."""
     rng = np.random.default_rng(0)
-    return float(np.mean([simulated_table(rng, methods, noises, gain)[0].verdict == HELPS for _ in range(tables)]))
-
-
-def smallest_gain(methods: int, noises: Noises, tables: int) -> float:
-    """The true gain that is found four times in five, by bisection."""
-    low, high = np.log(np.max(noises) * np.array([0.5, 64]))
-    for _ in range(8):
-        middle = (low + high) / 2
-        low, high = (low, middle) if found_rate(methods, noises, np.exp(middle), tables) >= POWER else (middle, high)
-    return float(np.exp(high))
-
-
-def print_judges(tables: int) -> None:
-    """The smallest gain for each judge, from its measured deviation on each category."""
-    scores = pd.read_csv(JUDGE_NOISE, dtype={"release": str})
-    deviations = scores[scores.release == scores.release.max()].groupby(["judge", "category"]).score.std()
-    print("\n| judge | with the seed's noise alone | with as much again from the test images |\n| --- | --- | --- |")
-    for judge, own in deviations.groupby("judge"):
-        gains = [smallest_gain(5, [(sd, share * sd) for sd in own], tables) for share in (0, 1)]
-        print(f"| {judge} | {gains[0]:.1f} | {gains[1]:.1f} |", flush=True)
+    return float(
+        np.mean([[g.verdict == HELPS for g in simulated_gains(rng, design, true_gain)] for _ in range(tables)])
+    )
 
 
 def main() -> None:
     tables = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print("| methods | noise of each category (seed, images) | tables with a false verdict |\n| --- | --- | --- |")
-    for noises in ([(1, 0)], [(0, 1)], [(1, 1)] * 3, [(1, 0)] * 5, [(0, 1)] * 5, [(8, 0)] + [(1, 0)] * 4):
-        for methods in (4, 8):
-            print(f"| {methods} | {noises} | {100 * false_verdict_rate(methods, noises, tables):.1f}% |", flush=True)
-    print("\n| categories | smallest gain, with 5 methods and noise (1, 1) |\n| --- | --- |")
-    for categories in (1, 2, 5, 15):
-        print(f"| {categories} | {smallest_gain(5, [(1, 1)] * categories, tables // 5):.1f} |", flush=True)
-    print_judges(tables // 5)
+    print(f"Variances between seeds and from the test images:\n{published_variances().round(1)}")
+    sizes = [(1, 1, 3), (9, 1, 3), (1, 1, 10), (9, 1, 5), (1, 2, 3), (1, 5, 3), (7, 8, 5), (1, 15, 3), (1, 15, 10)]
+    rows = (
+        [*map(str, size), *(f"{false_verdict_rate(Design(*size, noisy), tables):.1%}" for noisy in (False, True))]
+        for size in sizes
+    )
+    print_table(["methods", "categories", "seeds", "false verdicts", "with one noisy category"], rows)
+    rows = (
+        [str(seeds), *(f"{found_rate(Design(7, 8, seeds), gain, tables // 10):.0%}" for gain in (3, 5, 10))]
+        for seeds in (3, 5, 10)
+    )
+    print_table(["seeds, with 7 methods and 8 categories", "a gain of 3 is found", "of 5", "of 10"], rows)
 
 
 if __name__ == "__main__":

@@ -42,8 +42,13 @@ SHARES = 0.04, 0.16
 """Of a typical category. Two sizes tell an evaluator's time for each image from its time to start."""
 RACE_GIB = 48
 """A race holds our networks and the peer's at once."""
-FEW_SAMPLING_STEPS: Changes = {"magic.sample_steps": 4, "magic.masks.sample_steps": 4, "tfidg.steps": 5}
-SMALL: Changes = window_of(64) | FEW_SAMPLING_STEPS | {"magic.views": 8, "magic.match_size": 28}
+FEW_SAMPLING_STEPS: Changes = {
+    "magic.sample_steps": 4,
+    "magic.masks.sample_steps": 4,
+    "tfidg.steps": 5,
+    "defectfill.sample_steps": 4,
+}
+SMALL: Changes = window_of(64) | FEW_SAMPLING_STEPS | {"magic.views": 8, "defectfill.views": 8, "magic.match_size": 28}
 
 Result = dict[str, Any]
 

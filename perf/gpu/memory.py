@@ -48,6 +48,9 @@ CHANGES = {
     "magic.views": 1,
     "magic.sample_steps": 1,
     "magic.masks.sample_steps": 1,
+    "defectfill.views": 1,
+    "defectfill.sample_steps": 1,
+    "defectfill.candidates": 2,
     "tfidg.steps": 2,
     "tfidg.guided_share": 0.5,  # one guided step and one texture step
 }
@@ -57,6 +60,7 @@ STAGES = {
     "magic": ("fit", "generate"),
     "aliaug": ("fit", "generate"),
     "tfidg": ("generate",),
+    "defectfill": ("fit", "generate"),
     "quality": ("evaluate",),
     "classifier": ("evaluate",),
     "segmenter": ("evaluate",),
@@ -78,9 +82,13 @@ class Simulation:
 
     @property
     def is_quick(self) -> bool:
-        """The generators on `fast`: in fp32, which is nearest to the limit, or in bf16 if a fake CPU does that."""
+        """What trains or generates on `fast`, once on each fake device. fp32 is nearest to the limit."""
         precision = "bf16" if self.has_backward and self.device == "cuda" else "fp32"
-        return self.name in BACKBONE_OF and self.preset == "fast" and self.precision == precision
+        return (
+            self.name in (*BACKBONE_OF, "classifier", "segmenter")
+            and self.preset == "fast"
+            and self.precision == precision
+        )
 
 
 def all_simulations() -> list[Simulation]:
@@ -135,7 +143,7 @@ def _yolo_step(network: Any, settings: dict[str, Any]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="the generators on `fast`, once on each fake device")
+    parser.add_argument("--quick", action="store_true", help="`fast` without YOLO, once on each fake device")
     parser.add_argument("--only", nargs="+", default=[], metavar="WORD", help="only rows with all these words")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -14,11 +14,15 @@ TOLERANCE = {"fp32": 0.03, "bf16": 0.15}
 """Relative differences. In fp32, cuDNN's convolutions still round their inputs to 10 bits."""
 
 CHANGES = {
-    **{f"{name}.samples_per_batch": 1 for name in ("magic", "tfidg", "aliaug")},
+    **{f"{name}.samples_per_batch": 1 for name in ("magic", "tfidg", "aliaug", "defectfill")},
     "magic.placement": "shared",  # CAMA takes the best of many matches, and rounding can change which that is
     "magic.batch": 1,
     "magic.views": 2,
     "magic.sample_steps": 2,
+    "defectfill.batch": 1,
+    "defectfill.views": 2,
+    "defectfill.sample_steps": 2,
+    "defectfill.candidates": 1,
     "tfidg.steps": 2,
     "tfidg.strength": 0.5,
 }

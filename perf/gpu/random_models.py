@@ -21,7 +21,7 @@ from defectbench.runtime.files import write_json
 SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear", "clip_sample": False}
 PIPELINES = {"inpaint": (2, 9), "turbo": (2, 4), "inpaint_v1": (1, 9)}
 """Stable Diffusion's version and the U-Net's input channels."""
-BACKBONE_OF = {"magic": "inpaint", "aliaug": "turbo", "tfidg": "inpaint_v1"}
+BACKBONE_OF = {"magic": "inpaint", "aliaug": "turbo", "tfidg": "inpaint_v1", "defectfill": "inpaint"}
 CHECKPOINTS = ("resnet18", "resnet34", "vgg16", "inception_v3")
 TOKENIZER = letter_tokenizer(77)
 

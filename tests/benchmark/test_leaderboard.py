@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import shutil
 import subprocess
 from collections import defaultdict
@@ -15,6 +16,7 @@ from matplotlib.colors import to_hex
 
 from defectbench import api
 from defectbench.benchmark.results import charts, tracking
+from defectbench.benchmark.results.breakdown import break_down
 from defectbench.benchmark.results.leaderboard import View
 from defectbench.benchmark.results.records import StoredScore
 from defectbench.benchmark.results.storage import write_record
@@ -57,24 +59,55 @@ def test_merged_runs_are_ranked_by_paired_gain_with_verdicts(machines, cli):
     board = csv(cli, *outs(machines)).astype(object).fillna("")
     assert list(board.method) == ["good", f"'{ODD_NAME}", "cut-paste", "real-only", "bad"]
     assert list(board["rank"]) == [1, 2, 3, 3, 5] and list(board.gain_over_real_only) == [40, 2.5, 0, "", -35]
-    assert list(board.verdict_over_real_only) == ["helps", "inconclusive", "inconclusive", "", "harms"]
+    assert list(board.verdict_over_real_only) == ["helps", "inconclusive", "no gain above 2", "", "harms"]
     assert board.p_corrected_over_real_only[0] < 0.001 and board.p_corrected_over_real_only[2] == 1
     # The same 16 images in 40 are gained on each seed: a binomial's spread.
-    assert board.gain_over_real_only_high[0] - 40 == pytest.approx(200 * np.sqrt(0.4 * 0.6 / 40), rel=0.15)
+    assert board.gain_over_real_only_high[0] - 40 == pytest.approx(260 * np.sqrt(0.4 * 0.6 / 40), rel=0.15)
     assert set(api.leaderboard(*machines[:2]).verdict_over_real_only) == {""}
 
 
-def test_a_gain_whose_own_interval_excludes_zero_may_have_no_verdict_among_many(tmp_path):
-    for seed in range(3):
-        write(tmp_path, "real-only", seed, 20)
-        write(tmp_path, "good", seed, 25)
-    assert api.leaderboard(tmp_path).verdict_over_real_only[0] == "helps"
-    # The other evaluator's gains count too, although this view does not show them.
-    for seed, method in itertools.product(range(3), ("real-only", "good", "a", "b", "c", "d")):
-        write(tmp_path, method, seed, 20, metric=ERROR)
-        write(tmp_path, method, seed, 25 if method == "good" else 20)
-    best = api.leaderboard(tmp_path).iloc[0]
-    assert best.gain_over_real_only_low > 0 and best.verdict_over_real_only == "inconclusive"
+def test_intervals_widen_with_the_methods_of_their_own_table_alone(tmp_path):
+    def width():
+        best = api.leaderboard(tmp_path).iloc[0]
+        return best.gain_over_real_only_high - best.gain_over_real_only_low
+
+    def add(*methods, **changes):
+        for seed, method in itertools.product(range(3), methods):
+            write(tmp_path, method, seed, 25 if method == "good" else 20, **changes)
+
+    add("real-only", "good")
+    alone = width()
+    add("sham")
+    add("real-only", "good", metric=ERROR)
+    assert width() == alone
+    add("cut-paste", "other")
+    assert width() > 1.15 * alone
+
+
+def test_the_main_table_asks_one_question_and_says_what_it_covers(two_categories, cli):
+    for seed, category in itertools.product(range(3), ("nut", "bolt")):
+        write(two_categories, "sham", seed, 10, category=category, model="a tiny model")
+    main, over_cut_paste, sham, _ = cli("leaderboard", "--out", two_categories, "--format", "md").out.split("\n\n**")
+    assert (
+        "over cut-paste" not in main
+        and "(p " not in main
+        and "harms" not in main.partition("| sham")[2].splitlines()[0]
+    )
+    assert "-20.0 to +40.0" in main and "no gain above 2" in main and "these products only" in main
+    assert "a verdict needs more categories or test images" in main and "we recommend 5" in main
+    assert "| good |" in over_cut_paste and "| sham |" not in over_cut_paste and "| real-only |" not in over_cut_paste
+    assert "harms" in sham and "The model for accuracy is a tiny model" in sham
+
+
+def test_an_inconclusive_table_says_how_many_seeds_would_do(tmp_path, cli):
+    def run(seeds):
+        for seed in range(seeds):
+            write_record(record_of("real-only", seed, np.full(40, 50.0)), tmp_path)
+            write_record(record_of("good", seed, np.full(40, 53.0 + 3 * (-1, 0, 1)[seed % 3])), tmp_path)
+        return cli("leaderboard", "--out", tmp_path).out
+
+    # Tables of the t-test's power give 10 pairs for a gain of one standard deviation.
+    assert re.search(r"a verdict needs about (9|10|11) seeds", run(3)) and "helps" in run(9)
 
 
 @pytest.mark.parametrize(
@@ -298,10 +331,11 @@ def test_a_method_keeps_its_colour_and_no_legend_lies_on_a_chart(tmp_path):
         for method, score in (right | {"real-only": 20}).items():
             write(tmp_path, method, 0, score, shots=shots)
     tables, found = read_tables([tmp_path], View()), defaultdict(set)
+    (by_shots,), colours = break_down(tables, View(by="shots")), charts.colours_of(tables)
     for table in tables:
-        for figure in charts.of_table(table, tables, charts.colours_of(tables)).values():
+        for figure in [*charts.of_table(table, colours).values(), charts.of_breakdown(by_shots, colours)]:
             figure.draw_without_rendering()
-            if legend := (axes := figure.axes[0]).get_legend():
+            if legend := (axes := figure.axes[0]).get_legend() or next(iter(figure.legends), None):
                 assert not legend.get_window_extent().overlaps(axes.get_window_extent())
                 for handle, name in zip(*axes.get_legend_handles_labels(), strict=True):
                     colour = handle[0].get_color() if isinstance(handle, tuple) else handle.get_facecolor()[0]
@@ -325,7 +359,7 @@ def test_the_report_in_a_browser(machines, cli):
         verdict = page.locator(".verdict").first.inner_text()
         assert verdict.startswith("Better than real defects alone in accuracy: good (+40.0")
         assert ODD_NAME in page.locator("td").all_inner_texts() and page.title() == "defectbench report"
-        assert page.get_by_alt_text("Gain against shots").count() == 1
+        assert page.get_by_alt_text("By shots").count() == 1
         both = page.locator("table", has=page.get_by_role("columnheader", name="shots"))
         assert both.count() == 1 and both.locator("td:first-child").all_inner_texts() == ["1", "1", "2", "2"]
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -1,4 +1,4 @@
-"""The thresholds of `--verify`, and its estimate of the defects needed."""
+"""The thresholds of `--verify`."""
 
 import numpy as np
 import pytest
@@ -6,9 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
-from defectbench.benchmark.results.statistics import cross_validated_gain, holm
 from defectbench.benchmark.workflows.rejects import FoldScores, best_threshold, count_rejects
-from defectbench.benchmark.workflows.verify import defects_needed
 
 
 @given(st.integers(0, 10_000))
@@ -36,13 +34,3 @@ def test_each_image_is_counted_once():
     folds[1].defects[0], folds[2].good[2] = 0.15, 0.95
     rejects = count_rejects(folds)
     assert (rejects.missed_defects, rejects.false_rejects) == (1, 1)
-
-
-def test_the_defects_needed_give_a_verdict_about_four_times_in_five():
-    by_fold = np.array([-4.0, 9.0, 1.0, 10.0])
-    needed = defects_needed(cross_validated_gain(by_fold), defects=12, folds=4, comparisons=2)
-    spread, rng = by_fold.std(ddof=1) * np.sqrt(12 / needed), np.random.default_rng(0)
-    # Nadeau and Bengio's model: the folds' errors have a part in common, of a third of their own variance.
-    trials = by_fold.mean() + spread * (rng.normal(size=(300, 4)) + rng.normal(size=(300, 1)) / np.sqrt(3))
-    verdicts = [holm([cross_validated_gain(trial)], others=1)[0].verdict for trial in trials]
-    assert 0.68 < verdicts.count("helps") / len(verdicts) < 0.9

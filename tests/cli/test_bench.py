@@ -8,9 +8,7 @@ import pandas as pd
 import pytest
 from fakes import TINY, box, checked, noise, read, save, scores, sets, small, tree
 
-from defectbench.methods.registry import METHODS as REGISTERED
-
-METHODS = [name for name, method in REGISTERED.items() if method.in_all]
+METHODS = ["magic", "tfidg", "aliaug", "real-only", "cut-paste", "sham"]
 NO_YOLO = "--evaluators", "quality,classifier,segmenter"
 
 
@@ -35,6 +33,8 @@ def test_every_method_is_scored_shown_and_drawn(ran):
     trained = {"accuracy", "pixel_pro", *(f"{a}_{b}" for a in ("image", "pixel") for b in ("auroc", "ap", "f1max"))}
     assert all(set(magic[magic.training == t].metric) == trained for t in ("synthetic", "real+synthetic"))
     assert {"kid_dinov2", "fid_dinov2", "ic_lpips", "local_is_resnet34", "shape_kid_dinov2"} < set(magic.metric)
+    for metric in ("local_is_resnet34", "pixel_iou"):
+        assert magic[magic.metric == metric].defect_type.nunique() > 1
     assert set(magic.backbone) == {"mini"} and np.isfinite(table.value).all()
     assert len(list(out.glob("sheets/vials/vials/*.png"))) == 5
 

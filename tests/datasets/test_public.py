@@ -99,7 +99,7 @@ def test_a_dataset_is_read_split_and_benchmarked(fake, cli, tmp_path, no_mlflow)
     cli("bench", *selection, *small(tmp_path / "out"))
     table = scores(tmp_path / "out")
     assert set(table.dataset) == {"vials (MVTec AD 2)" if name == "vials" else name}
-    assert len(table[table.metric == "pixel_ap"]) == 3
+    assert len(table[(table.metric == "pixel_ap") & table.defect_type.fillna("").eq("")]) == 3
 
 
 def test_no_vial_is_on_both_sides(cli, tmp_path):

@@ -16,7 +16,8 @@ from defectbench.datasets.geometry import apply, centroid, components, dilate, m
 from defectbench.datasets.imaging.foreground import foreground, is_texture
 from defectbench.datasets.picture import GOOD, Support, from_arrays
 from defectbench.methods.baselines.mark_paste import MarkPaste
-from defectbench.methods.baselines.warp_paste import Procedural, WarpPaste
+from defectbench.methods.baselines.procedural import Procedural
+from defectbench.methods.baselines.warp_paste import WarpPaste
 from defectbench.methods.controls import CutPaste
 from defectbench.methods.placement import search
 from defectbench.methods.placement.defects import defects_of

@@ -65,7 +65,7 @@ def _print_verification(check: "Verification") -> None:
     print()
     for rival, gain in (("cut-paste", check.over_cut_paste), ("real-only", check.over_real_only)):
         if gain:
-            detail = f"95% interval; corrected p = {gain.p_corrected:.2g}, {gain.verdict}"
+            detail = f"95% interval; {gain.verdict}"
             print(f"Gain over {rival}: {number(gain, signed=True)} ({detail})")
     print(f"Verdict: {check.verdict}\n{_advice(check)}")
 
@@ -75,8 +75,7 @@ def _share(count: int | None, total: int) -> str:
 
 
 def _advice(check: "Verification") -> str:
-    from defectbench.benchmark.results.statistics import HARMS, HELPS
-    from defectbench.benchmark.workflows.verify import MIN_USEFUL_GAIN
+    from defectbench.benchmark.results.statistics import HARMS, HELPS, NO_GAIN
 
     if check.verdict == HARMS:
         return "Train without these samples, or try another method."
@@ -86,8 +85,6 @@ def _advice(check: "Verification") -> str:
         if check.over_cut_paste.verdict == HARMS:
             return "These samples help, but those of --method cut-paste help more. Train with those."
         return "Train with these samples. They are not shown to beat those of cut-paste, which is quicker."
-    size = max(abs(check.over_real_only.mean), MIN_USEFUL_GAIN)
-    return (
-        f"About {check.defects_needed} labelled defective images would settle a difference of {size:.1f} points; "
-        f"you have {check.defects}. Until then, nothing shows that these samples help."
-    )
+    if check.verdict == NO_GAIN:
+        return "These samples are not worth their time. Train without them, or try another method."
+    return "Nothing shows that these samples help, nor that they harm."

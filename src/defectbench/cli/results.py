@@ -18,6 +18,7 @@ Metric = Annotated[
     str, Option(help="Metrics to show, separated by commas. The first ranks the methods.", show_default="pixel_ap")
 ]
 Against = Annotated[str, Option(help="A method to measure gains against.", show_default="the controls")]
+By = Annotated[str, Option(help="The rows: method, category, type, dataset, shots, or a setting like magic.sigma.")]
 FORMATS = ("table", "csv", "md", "latex")
 
 
@@ -25,7 +26,7 @@ def leaderboard(
     out: Folders = None,
     format: Annotated[str, Option(help="table, csv, md or latex.")] = "table",
     metric: Metric = "",
-    by: Annotated[str, Option(help="A row for each method, or for each category.")] = "method",
+    by: By = "method",
     category: o.Category = "",
     against: Against = "",
 ) -> None:
@@ -49,16 +50,24 @@ def leaderboard(
             print_grid(grid)
         else:
             print(markup.markdown(grid) if format == "md" else markup.latex(grid))
+    if view.by:
+        say("`defectbench report` with the same options draws the chart of this table.")
 
 
-def report(out: Folders = None, metric: Metric = "", category: o.Category = "", against: Against = "") -> None:
+def report(
+    out: Folders = None, metric: Metric = "", category: o.Category = "", against: Against = "", by: By = "method"
+) -> None:
     """Write report.html, one self-contained page, and its charts into the first output folder."""
+    from defectbench.benchmark.results.breakdown import break_down
     from defectbench.benchmark.results.report import FIGURES, PAGE, write_report
     from defectbench.benchmark.results.views import View, read_tables
 
     folders = out or [o.RUNS]
-    view = View.parse(metric=metric, category=category, against=against, by="method")
-    write_report(read_tables(folders, view), folders[0], gains_by_category=bool(view.against))
+    view = View.parse(metric=metric, category=category, against=against, by=by)
+    tables = read_tables(folders, view)
+    write_report(
+        tables, folders[0], tables[0].rival_name if against else "", break_down(tables, view) if view.by else ()
+    )
     print(f"Wrote {folders[0] / PAGE}, and its charts to {folders[0] / FIGURES}")
 
 

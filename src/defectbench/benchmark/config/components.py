@@ -97,6 +97,7 @@ class MethodSpec(Component):
 class EvaluatorSpec(Component):
     target: Target
     metrics: tuple[Metric, ...]
+    model: str
     figures: dict[str, str]
     prepares: bool
     needs_types: bool
@@ -117,11 +118,11 @@ class Choice:
 
     def standard(self, kind: type) -> Changes:
         """The preset's and the protocol's values for a config class."""
-        return preset_values(kind, self.name, self.preset) | self.protocol
+        return preset_values(kind, self.name, self.preset, self.changes) | self.protocol
 
     def config(self, kind: type) -> tuple[Any, Changes]:
         """The config, and the settings in which it differs from the standard one."""
-        config = configure(kind, self.name, self.standard(kind) | self.changes)
+        config: Any = configure(kind, self.name, self.standard(kind) | self.changes)
         return config, differences(config, configure(kind, self.name, self.standard(kind)))
 
     def own_weights(self, config: Any) -> dict[str, Weights]:
@@ -192,6 +193,7 @@ def describe_evaluator(choice: Choice, cls: type[Evaluator], source: Source | No
         defaults=dump(cls.Config()),
         weights=config.weights(choice.networks) | choice.own_weights(config),
         metrics=metrics,
+        model=cls(config).model_name(),
         figures=dict(cls.figures),
         prepares=cls.prepare is not Evaluator.prepare,
         needs_types=cls.needs_types,

@@ -29,6 +29,7 @@ _MAGIC_SCRIPTS = {
     "quality.against_references": True,
     "quality.kid_subsets": 10,
     "classifier.test_picks": 30,
+    "classifier.normal_share": 0,
 }
 
 PROTOCOLS = {

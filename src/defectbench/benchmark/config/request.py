@@ -28,6 +28,11 @@ def _dotted_keys(value: Any) -> Any:
     return {key.strip().lower(): _text(setting) for key, setting in flatten(value)}
 
 
+def _values_of_each(value: Any) -> Any:
+    value = _dotted_keys(value)
+    return {key: several(values) for key, values in value.items()} if isinstance(value, dict) else value
+
+
 Name = Annotated[str, BeforeValidator(_lower_case)]
 NamesOrClasses = Annotated[tuple[str | type, ...], BeforeValidator(several)]
 _EXPECTED = {
@@ -38,6 +43,7 @@ _EXPECTED = {
     "first_seed": "a whole number from 0 up",
     "workers": "a whole number from 0 up",
     "settings": "a dict, like {'magic.sag': False}",
+    "sweep": "a dict, like {'magic.sigma': [0.1, 0.3]}",
     "data": "a path",
     "out": "a path",
     "ablations": "True or False",
@@ -70,6 +76,8 @@ class Request:
     out: Path = Path("runs")
     workers: Annotated[int, Ge(0)] | None = None
     executor: Name = "local"
+    sweep: Annotated[dict[str, tuple[Any, ...]], BeforeValidator(_values_of_each)] = field(default_factory=dict)
+    """Settings with several values each. `bench` runs every combination."""
 
     @model_validator(mode="wrap")
     @classmethod

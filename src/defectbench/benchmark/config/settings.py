@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 from pydantic import Field, TypeAdapter, ValidationError
 
 from defectbench.benchmark.config import names
+from defectbench.benchmark.config.labels import as_text, parse_label
 from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.runtime.devices import Device, Precision
@@ -68,16 +69,16 @@ def make_settings(changes: Changes) -> Settings:
     return Settings(**{name: configure(kind, name, changes) for name, kind in get_type_hints(Settings).items()})
 
 
-def parse_assignments(assignments: Iterable[str]) -> Changes:
-    """From the values of `--set`."""
+def parse_assignments(assignments: Iterable[str], option: str = "--set") -> Changes:
+    """From the values of `--set` or `--sweep`."""
     changes: Changes = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
         if not equals or "." not in key:
-            raise UserError(f"Cannot read --set {assignment}. Write it as section.name=value, like magic.sag=false.")
+            raise UserError(f"Cannot read {option} {assignment}. Write it as section.name=value, like magic.sag=false.")
         key, value = key.strip().lower(), value.strip()
         if changes.setdefault(key, value) != value:
-            raise UserError(f"--set gives {key} twice, as '{changes[key]}' and as '{value}'. Keep one.")
+            raise UserError(f"{option} gives {key} twice, as '{changes[key]}' and as '{value}'. Keep one.")
     return changes
 
 
@@ -90,15 +91,21 @@ def flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", value
 
 
-def preset_values(kind: type, section: str, preset: str) -> Changes:
-    """What `kind` and its bases declare for the preset. A subclass's own defaults outrank its bases' values."""
+def preset_values(kind: type, section: str, preset: str, chosen: Changes | None = None) -> Changes:
+    """What `kind` and its bases declare for the preset. A subclass's own defaults outrank its bases' values.
+
+    Values under a name like `cpu[model=unet]` count only if the user has `chosen` that.
+    """
+    typed = {key: as_text(value).lower() for key, value in (chosen or {}).items()}
     values: Changes = {}
     for cls in reversed(kind.__mro__):
         values = {key: value for key, value in values.items() if key.partition(".")[0] not in vars(cls)}
-        presets = vars(cls).get("presets", {})
-        for name in presets.keys() - names.PRESETS:
-            raise UserError(f"In {cls.__name__}.presets: {unknown('preset', name, names.PRESETS)}")
-        values |= flatten(presets.get(preset, {}))
+        for label, own in vars(cls).get("presets", {}).items():
+            name, condition = parse_label(label)
+            if name not in names.PRESETS:
+                raise UserError(f"In {cls.__name__}.presets: {unknown('preset', name, names.PRESETS)}")
+            if name == preset and all(typed.get(key) == value for key, value in flatten(condition, f"{section}.")):
+                values |= flatten(own)
     return dict(flatten(values, f"{section}."))
 
 

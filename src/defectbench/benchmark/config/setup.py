@@ -76,6 +76,8 @@ class Setup:
 def resolve(request: Request, with_controls: bool) -> Setup:
     """Raises `UserError` for any mistake in the request."""
     require_supported_system()
+    if request.sweep:
+        raise UserError("Only bench takes a sweep.")
     if request.executor == "slurm" and request.preset is None:
         raise UserError("Name a --preset with --executor slurm: this machine cannot tell what the nodes have.")
     preset = request.preset or _default_preset(request)

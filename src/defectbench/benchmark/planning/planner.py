@@ -80,7 +80,7 @@ class Planner:
         if method.parts:
             return [self._mix(case, method, count, redraws)]
         if method.folder is not None:
-            pictures = tuple(read_outside_set(method.folder, case, count))
+            pictures = tuple(read_outside_set(method.folder, case, count, method.settings["references"]))
             work = CopySet(category=support.category, pictures=pictures)
             return [self._stage(work, f"read {method.label}, {case.title}", key=[support.category, _content(pictures)])]
         if method.target is None:

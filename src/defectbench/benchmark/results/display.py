@@ -6,8 +6,8 @@ from defectbench.benchmark.results import notes
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
 from defectbench.benchmark.results.paper_names import paper_names
-from defectbench.benchmark.results.statistics import Estimate
-from defectbench.methods.registry import REAL_ONLY
+from defectbench.benchmark.results.statistics import Estimate, Gain
+from defectbench.methods.registry import REAL_ONLY, SHAM
 
 BLANK = "-"
 
@@ -57,11 +57,13 @@ def number(estimate: Estimate | None, signed: bool = False, interval: bool = Tru
 
 
 def gain_text(gain: Estimate | None) -> str:
-    """Like `+6.7 ± 2.3 (p 0.012) helps`."""
-    if gain is None or gain.p_corrected is None:
-        return number(gain, signed=True)
-    p_value = "p < 0.001" if gain.p_corrected < 0.001 else f"p {gain.p_corrected:.3f}"
-    return f"{number(gain, signed=True)} ({p_value}) {gain.verdict}"
+    """Like `+6.7 ± 2.3 helps`."""
+    return f"{number(gain, signed=True)} {gain.verdict}".strip() if gain else BLANK
+
+
+def range_text(gain: Gain | None) -> str:
+    """The smallest and the largest of the categories' own gains."""
+    return f"{gain.least:+z.1f} to {gain.most:+z.1f}" if gain and gain.least != gain.most else BLANK
 
 
 def headline_measures(table: Table) -> list[Measure]:
@@ -70,8 +72,8 @@ def headline_measures(table: Table) -> list[Measure]:
 
 
 def ranking_grid(table: Table) -> Grid:
-    """A row for each method, with its scores and gains on the shown measures."""
-    entries = table.entries
+    """A row for each method, with its scores and its gains over the main rival."""
+    entries, gains = table.entries, table.gains.get(table.rival_name, {})
     columns = [
         Column(name="#", cells=[str(table.ranks.get(entry.method, BLANK)) for entry in entries], is_label=True),
         *_method_columns(entries),
@@ -82,26 +84,39 @@ def ranking_grid(table: Table) -> Grid:
             "score": scores,
             "picked on test": [number(e.score(measure, checkpoint="test-picked")) for e in entries],
         }
-        for rival in table.rivals:
-            cells[f"over {rival}"] = [gain_text(table.gain(entry, rival, measure)) for entry in entries]
+        cells |= _gain_cells(table.rival_name, [gains.get((entry.method, measure)) for entry in entries])
         cells["synthetic alone"] = [number(entry.score(measure, "synthetic")) for entry in entries]
         cells["unaugmented"] = [number(entry.score(measure, "real-unaugmented")) for entry in entries]
         if len(table.shown) == 1:
             columns += [Column(name=measure.label if n == "score" else n, cells=own) for n, own in cells.items()]
         else:
             columns += [Column(name=name, cells=own, group=measure.label) for name, own in cells.items()]
-    below = [
-        *notes.reading_notes(table),
-        notes.verdict_note(table),
-        *notes.failure_notes(table),
-        *notes.cautions(table),
-    ]
+    below = notes.reading_notes(table, table.shown) + notes.verdict_notes(table, gains)
+    below += notes.failure_notes(table) + notes.cautions(table)
     return Grid(title=table.title, columns=_filled(columns), notes=below, paper_names=paper_names(table))
+
+
+def side_grid(table: Table, question: str) -> Grid:
+    """The gains over the second rival, or those of `sham`. Each such table has a 5% of its own."""
+    gains = table.gains[question]
+    entries = [entry for entry in table.entries if any((entry.method, measure) in gains for measure in table.shown)]
+    rival, columns = table.rival_name if question == SHAM else question, _method_columns(entries)
+    for measure in table.shown:
+        cells = _gain_cells(rival, [gains.get((entry.method, measure)) for entry in entries])
+        columns += [Column(name=name, cells=own, group=measure.label) for name, own in cells.items()]
+    title = "A method that paints nothing" if question == SHAM else f"Gains over {rival}"
+    return Grid(
+        title=title, columns=_filled(columns), notes=notes.model_notes(table.shown), paper_names=paper_names(table)
+    )
+
+
+def _gain_cells(rival: str, gains: list[Gain | None]) -> dict[str, list[str]]:
+    return {f"over {rival}": list(map(gain_text, gains)), "by category": list(map(range_text, gains))}
 
 
 def details_grid(table: Table) -> Grid:
     """The other headline scores, and why any is undefined."""
-    columns, below = _method_columns(table.entries), []
+    columns, below = _method_columns(table.entries), notes.model_notes(headline_measures(table))
     for measure in headline_measures(table):
         columns.append(Column(name=measure.label, cells=[number(entry.score(measure)) for entry in table.entries]))
         below += notes.partial_mean(table, measure)
@@ -117,10 +132,10 @@ def details_grid(table: Table) -> Grid:
 
 
 def grids(table: Table) -> list[Grid]:
-    """The ranking, and the other scores if there are any."""
-    details = details_grid(table)
-    has_scores = not all(column.is_label for column in details.columns)
-    return [ranking_grid(table), details] if has_scores else [ranking_grid(table)]
+    """The ranking, and then each further table that has anything to show."""
+    questions = sorted(name for name, gains in table.gains.items() if gains and name != table.rival_name)
+    others = [*(side_grid(table, question) for question in questions), details_grid(table)]
+    return [ranking_grid(table), *(grid for grid in others if not all(column.is_label for column in grid.columns))]
 
 
 def stacked(by_shots: dict[str, Grid]) -> Grid:

@@ -1,17 +1,16 @@
 """Reads records of format 1, which declared no metrics and kept each test image's results in `records/arrays`."""
 
-from dataclasses import dataclass
-from functools import cache, lru_cache
-from importlib import import_module
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from defectbench.benchmark.results.records import COLUMNS, Record, StoredScore
-from defectbench.evaluators.contract import Metric
-from defectbench.evaluators.registry import EVALUATORS, evaluator_module
+from defectbench.benchmark.results.records import COLUMNS, StoredScore, pack
 from defectbench.evaluators.resampling import degrees_of_freedom, resample_counts
+from defectbench.metrics.curves import binned_curve, resampled_curve
+from defectbench.metrics.detection import resampled_map
+from defectbench.metrics.ranking import IMAGE_METRICS, PIXEL_METRICS
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.hashing import derive_seed, digest, file_digest
 
@@ -20,44 +19,36 @@ PRIORITIES |= {"near_copies": 2, "invisible": 1}
 LOWER_IS_BETTER = ("kid_", "fid_", "shape_kid_", "near_copies", "changed_outside", "invisible")
 MAIN_METRICS = {"segmenter": ["pixel_ap"], "detector": ["box_map50"], "classifier": ["accuracy"]}
 """For a failed record, which has no scores to take its metrics from."""
-FIGURE_TITLES = {"gallery": "Samples", "misses": "The U-Net's worst misses"}
+FIGURE_TITLES = {"gallery": "Samples", "misses": "The segmenter's worst misses"}
 
 
-def from_format_1(content: dict[str, Any], folder: Path, checksum: str) -> Record:
-    """The same scores in today's form."""
+def from_format_1(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The content as format 2 has it. No evaluator is asked, since today's need not know the old arrays."""
     columns = {name: content[name] for name in COLUMNS}
-    scores = tuple(StoredScore(**score) for score in content["scores"])
-    names = dict.fromkeys(score.metric for score in scores) or MAIN_METRICS.get(content["evaluator"], [])
+    names = dict.fromkeys(score["metric"] for score in content["scores"]) or MAIN_METRICS.get(content["evaluator"], [])
     scenes, labels = tuple(content["units"]), tuple(content["strata"])
-    rescorer = None
-    if content["arrays"]:
-        paths = {training: folder / "records/arrays" / name for training, name in content["arrays"].items()}
-        rescorer = _Rescorer(content["evaluator"], paths, scenes, labels, content["data_id"])
-    return Record(
+    resamples = {}
+    for training, name in content["arrays"].items():
+        arrays, counts = _arrays(folder / "records/arrays" / name), _counts(scenes, labels, content["data_id"])
+        found = {metric: _resampled(arrays, metric, counts) for metric in names}
+        resamples[training] = {metric: pack(values) for metric, values in found.items() if values is not None}
+    return {
         **columns,
-        run=digest(columns),
-        protocol_id=content["judge"],  # one digest stood for all the evaluators and the number of samples
-        family=content["method"].partition("[")[0],
-        method_version=content["edition"],
-        evaluator=content["evaluator"],
-        metrics=tuple(map(_declared, names)),
-        error=content["error"],
-        scores=scores,
-        resampling_df=degrees_of_freedom(scenes, labels),
-        independent_seeds=False,
-        costs=content["costs"],
-        parameters=content["parameters"],
-        losses=content["losses"],
-        sheet=content["pictures"].get("sheet", ""),
-        figures={FIGURE_TITLES[kind]: path for kind, path in content["pictures"].items() if kind in FIGURE_TITLES},
-        home=folder,
-        checksum=checksum,
-        rescorer=rescorer,
-    )
+        **{key: content[key] for key in ("evaluator", "error", "costs", "parameters", "losses")},
+        "run": digest(columns),
+        "protocol_id": content["judge"],  # one digest stood for all the evaluators and the number of samples
+        "family": content["method"].partition("[")[0],
+        "method_version": content["edition"],
+        "metrics": list(map(_declared, names)),
+        "scores": [StoredScore(**score) for score in content["scores"]],
+        "resamples": resamples,
+        "resampling_df": degrees_of_freedom(scenes, labels),
+        "sheet": content["pictures"].get("sheet", ""),
+        "figures": {FIGURE_TITLES[kind]: path for kind, path in content["pictures"].items() if kind in FIGURE_TITLES},
+    }
 
 
-@cache
-def _declared(name: str) -> Metric:
+def _declared(name: str) -> dict[str, Any]:
     unit, priority = "%", PRIORITIES.get(name, 0)
     if "kid_" in name:
         unit = "×1000"
@@ -65,34 +56,29 @@ def _declared(name: str) -> Metric:
         unit = ""
     if name.startswith("kid_"):
         priority = 8 if name.endswith("_window") else 9
-    return Metric(name, unit=unit, higher_is_better=not name.startswith(LOWER_IS_BETTER), priority=priority)
+    return {"name": name, "unit": unit, "higher_is_better": not name.startswith(LOWER_IS_BETTER), "priority": priority}
 
 
-@dataclass(frozen=True)
-class _Rescorer:
-    evaluator: str
-    paths: dict[str, Path]
-    scenes: tuple[int, ...]
-    labels: tuple[str, ...]
-    data_id: str
-
-    def __call__(self, training: str, metric: str) -> np.ndarray | None:
-        if training not in self.paths:
-            return None
-        return _rescore(self.evaluator, self.paths[training], metric, self.scenes, self.labels, self.data_id)
-
-
-@lru_cache(8192)  # a control's scores are needed for every method's gain
-def _rescore(
-    evaluator: str, path: Path, metric: str, scenes: tuple[int, ...], labels: tuple[str, ...], data_id: str
-) -> np.ndarray | None:
+def _arrays(path: Path) -> dict[str, np.ndarray]:
     if not path.is_file() or file_digest(path) != path.stem:
         raise UserError(f"{path} is missing or damaged. Copy the whole of records/ from where it was made.")
-    cls = getattr(import_module(evaluator_module(evaluator)), EVALUATORS[evaluator].class_name)
     with np.load(path) as arrays:
-        return cls.rescore(dict(arrays), metric, _counts(scenes, labels, data_id))
+        return dict(arrays)
 
 
-@lru_cache(256)
+@cache
 def _counts(scenes: tuple[int, ...], labels: tuple[str, ...], data_id: str) -> np.ndarray:
     return resample_counts(scenes, labels, derive_seed(data_id))
+
+
+def _resampled(arrays: dict[str, np.ndarray], metric: str, counts: np.ndarray) -> np.ndarray | None:
+    if metric == "accuracy":
+        of_defects = counts[:, : len(arrays["correct"])]
+        return 100 * of_defects @ arrays["correct"] / of_defects.sum(1)
+    if metric in PIXEL_METRICS:
+        return 100 * PIXEL_METRICS[metric](binned_curve(*(counts @ arrays["histograms"])))
+    if metric in IMAGE_METRICS:
+        return 100 * IMAGE_METRICS[metric](resampled_curve(arrays["image_scores"], arrays["defective"], counts))
+    if "_map" in metric and (key := "tp" if metric.startswith("box") else "tp_m") in arrays:
+        return resampled_map(arrays, arrays[key][:, :1] if metric.endswith("map50") else arrays[key], counts)
+    return None

@@ -84,6 +84,7 @@ def _standing(table: Table, entry: Entry, measure: Measure) -> dict[str, Any]:
         cells |= _interval(f"gain_{over}", gain)
         cells[f"p_corrected_{over}"] = gain.p_corrected if gain else None
         cells[f"verdict_{over}"] = gain.verdict if gain else ""
+        cells[f"gain_{over}_least"], cells[f"gain_{over}_most"] = (gain.least, gain.most) if gain else (None, None)
     cells["synthetic_alone"] = _mean(entry.score(measure, "synthetic"))
     if picked := entry.score(measure, checkpoint="test-picked"):
         cells["score_test_picked"] = picked.mean
@@ -104,6 +105,7 @@ def _where(table: Table, measure: Measure) -> dict[str, Any]:
         "protocol": table.protocol,
         "shots": table.shots,
         "judge": measure.judge,
+        "model": measure.model,
     }
 
 

@@ -1,36 +1,63 @@
-"""The gains of a table, corrected together so that the chance of any false verdict is at most 5%."""
+"""The gains of a table, whose intervals hold together, so that the chance of any false verdict is at most 5%."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from defectbench.benchmark.results.entries import Comparison, Entry, Measure
-from defectbench.benchmark.results.statistics import Estimate, holm, paired_gain, shared_df
+import numpy as np
 
-GainKey = tuple[str, str, Measure]
-"""The method, its rival and the measure."""
-
-
-def comparisons(entries: Sequence[Entry], rivals: Sequence[Entry], measures: Iterable[Measure]) -> list[Comparison]:
-    """Each method against each rival on each measure. Two rivals meet once."""
-    found = []
-    for measure in measures:
-        for number, rival in enumerate(rivals, 1):
-            met = [each.method for each in rivals[:number]]
-            found += [Comparison(entry=e, rival=rival, measure=measure) for e in entries if e.method not in met]
-    return [comparison for comparison in found if comparison.exists]
+from defectbench.benchmark.results.entries import Cell, Entry, Measure, by_category
+from defectbench.benchmark.results.records import Record
+from defectbench.benchmark.results.statistics import MIN_SEEDS, Gain, Noise, gain_noise, paired_gain
 
 
-def corrected_gains(shown: list[Comparison], not_shown: list[Comparison]) -> dict[GainKey, Estimate]:
-    """The gains of `shown`, each also from its rival's side. `not_shown` count in the correction."""
-    peers = defaultdict(list)
-    for comparison in shown:
-        peers[comparison.measure].append(comparison.groups)
-    max_df = {measure: shared_df(groups) for measure, groups in peers.items()}
-    gains = [paired_gain(c.groups, c.image_noise(), max_df[c.measure]) for c in shown]
-    gains = holm(gains, others=sum(comparison.is_testable for comparison in not_shown))
-    found = {}
-    for comparison, gain in zip(shown, gains, strict=True):
-        method, rival = comparison.entry.method, comparison.rival.method
-        found[method, rival, comparison.measure] = gain
-        found[rival, method, comparison.measure] = gain.negated()
-    return found
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A method against a rival on one measure, paired by category and seed. A gain above 0 is always better."""
+
+    entry: Entry
+    rival: Entry
+    measure: Measure
+
+    @cached_property
+    def _pairs(self) -> dict[Cell, tuple[tuple[float, Record], tuple[float, Record]]]:
+        ours, theirs = self.entry.runs(self.measure), self.rival.runs(self.measure)
+        return {cell: (ours[cell], theirs[cell]) for cell in ours} if theirs else {}
+
+    @property
+    def exists(self) -> bool:
+        """A control's score of image quality is a floor to read others by, not a rival's score to beat."""
+        if self.entry is self.rival or not (self._pairs and self.entry.is_ranked and self.rival.is_ranked):
+            return False
+        return bool(self.entry.training(self.measure)) or all(r.resamples for (_, r), _ in self._pairs.values())
+
+    @cached_property
+    def gains(self) -> list[np.ndarray]:
+        """Each category's, by seed."""
+        sign = 1 if self.measure.metric.higher_is_better else -1
+        return by_category({cell: sign * (ours - theirs) for cell, ((ours, _), (theirs, _)) in self._pairs.items()})
+
+    def noise(self) -> Noise | None:
+        """None if the gain cannot be tested."""
+        if self.measure.defect_type or min(map(len, self.gains)) < MIN_SEEDS:
+            return None
+        name = self.measure.metric.name
+        our_training, their_training = self.entry.training(self.measure), self.rival.training(self.measure)
+        resampled, dfs = defaultdict(list), {}
+        for cell, ((_, ours), (_, theirs)) in self._pairs.items():
+            a, b = ours.resampled(our_training or "", name), theirs.resampled(their_training or "", name)
+            if a is None or b is None:
+                return None
+            resampled[cell.part].append(a - b)
+            dfs[cell.part] = ours.resampling_df
+        if not any(dfs.values()):  # one test image of each type shows nothing of their spread
+            return None
+        return gain_noise(self.gains, list(map(np.array, resampled.values())), list(dfs.values()))
+
+
+def together[Key](comparisons: Sequence[tuple[Key, Comparison]]) -> dict[Key, Gain]:
+    """The gains of one table, under the keys that they come with."""
+    found = [(key, comparison, comparison.noise()) for key, comparison in comparisons if comparison.exists]
+    tests = sum(noise is not None for *_, noise in found)
+    return {key: paired_gain(c.gains, noise, tests, c.measure.metric.unit == "%") for key, c, noise in found}

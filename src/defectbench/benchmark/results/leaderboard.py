@@ -7,16 +7,17 @@ from functools import cached_property
 
 from defectbench.benchmark.results.coverage import by_coverage, copies_of_data
 from defectbench.benchmark.results.entries import Cell, Entry, Measure, Part, cell_of, parts_of
-from defectbench.benchmark.results.gains import GainKey, comparisons, corrected_gains
+from defectbench.benchmark.results.gains import Comparison, together
 from defectbench.benchmark.results.merge import with_distinct_labels
 from defectbench.benchmark.results.records import Record
-from defectbench.benchmark.results.statistics import Estimate
+from defectbench.benchmark.results.statistics import Gain
 from defectbench.evaluators.contract import Metric
-from defectbench.methods.registry import RIVALS
+from defectbench.methods.registry import RIVALS, SHAM
 from defectbench.runtime.errors import unknown
 from defectbench.runtime.naming import several
 
-LAYOUTS = ("method", "category")
+Gains = dict[tuple[str, Measure], Gain]
+"""By method and measure."""
 Names = str | Sequence[str] | None
 
 
@@ -29,18 +30,17 @@ class View:
     categories: tuple[str, ...] = ()
     against: str = ""
     """A method to measure gains against, in place of the controls."""
-    by_category: bool = False
+    by: str = ""
+    """What the rows are, if not methods."""
 
     @classmethod
     def parse(cls, *, metric: Names, category: Names, against: str | None, by: str) -> "View":
         """From the options of the command or the API."""
-        if by.lower() not in LAYOUTS:
-            raise unknown("layout", by, LAYOUTS)
         return cls(
             metrics=several(metric),
             categories=several(category),
             against=(against or "").strip(),
-            by_category=by.lower() == "category",
+            by="" if by.strip().lower() == "method" else by.strip(),
         )
 
 
@@ -55,13 +55,13 @@ class Table:
     entries: list[Entry]
     """The best first."""
     rivals: dict[str, Entry | None]
-    """By the name that they were asked for under. None where the table lacks one."""
+    """By the name that they were asked for under. None where the table lacks one. The first is the main one."""
     measures: list[Measure]
     """All that its records have, by priority."""
     shown: list[Measure]
     """Those with gains. The first ranks the methods."""
     main_measures: list[Measure]
-    """Each evaluator's first. Verdicts are corrected for all of these, whichever are shown."""
+    """Each evaluator's first."""
     other_copies: list[Part]
     """Other copies of its categories' data, which are in other tables."""
     samples: str = ""
@@ -81,12 +81,25 @@ class Table:
 
     @property
     def title(self) -> str:
+        return self.title_without("")
+
+    def title_without(self, varying: str) -> str:
+        """For a table whose rows are datasets, numbers of shots or numbers of samples."""
         ambiguous = {part.category for part in self.other_copies}
         names = [f"{name} {data_id}" if name in ambiguous else name for name, data_id in self.parts]
         count = "1 category" if len(names) == 1 else f"{len(names)} categories"
-        shots = f", {self.shots}-shot" if self.shots else ""
-        title = f"{self.dataset}, {count} ({', '.join(names)}); preset {self.preset}, protocol {self.protocol}{shots}"
-        return f"{title}, {self.samples}" if self.samples else title
+        data = "" if varying == "dataset" else f"{self.dataset}, {count} ({', '.join(names)}); "
+        shots = f", {self.shots}-shot" if self.shots and varying != "shots" else ""
+        samples = f", {self.samples}" if self.samples and varying != "run.count" else ""
+        return f"{data}preset {self.preset}, protocol {self.protocol}{shots}{samples}"
+
+    @property
+    def rival_name(self) -> str:
+        return next(iter(self.rivals))
+
+    @property
+    def rival(self) -> Entry | None:
+        return self.rivals[self.rival_name]
 
     def records(self) -> Iterator[Record]:
         return (record for entry in self.entries for record in entry.records)
@@ -100,22 +113,26 @@ class Table:
         """The measure on each of `parts` alone."""
         return [replace(measure, cells=tuple(c for c in measure.cells if c.part == part)) for part in self.parts]
 
-    def gains_on(self, measures: Sequence[Measure]) -> dict[GainKey, Estimate]:
-        """Every method's gain over every rival on these measures, corrected together."""
-        rivals = [rival for rival in self.rivals.values() if rival]
-        not_shown = [measure for measure in self.main_measures if measure not in measures]
-        return corrected_gains(
-            comparisons(self.entries, rivals, measures), comparisons(self.entries, rivals, not_shown)
-        )
-
     @cached_property
-    def _gains(self) -> dict[GainKey, Estimate]:
-        return self.gains_on(self.shown)
+    def gains(self) -> dict[str, Gains]:
+        """For each question that it asks, the gains of a table of its own: over each rival, and those of `sham`."""
+        shams = [entry for entry in self.entries if entry.family == SHAM]
+        methods = [entry for entry in self.entries if entry.family != SHAM]
+        asked = {SHAM: (shams, self.rival), self.rival_name: (methods, self.rival)}
+        for name, rival in list(self.rivals.items())[1:]:
+            asked[name] = [entry for entry in methods if entry is not self.rival], rival
+        return {
+            question: together(
+                [((e.method, m), Comparison(entry=e, rival=rival, measure=m)) for e in entries for m in self.shown]
+            )
+            for question, (entries, rival) in asked.items()
+            if rival
+        }
 
-    def gain(self, entry: Entry, rival: str, measure: Measure) -> Estimate | None:
+    def gain(self, entry: Entry, rival: str, measure: Measure) -> Gain | None:
         """Over one of `rivals`, on one of `shown`."""
-        other = self.rivals[rival]
-        return self._gains.get((entry.method, other.method, measure)) if other else None
+        question = SHAM if entry.family == SHAM and rival == self.rival_name else rival
+        return self.gains.get(question, {}).get((entry.method, measure))
 
     @cached_property
     def ranks(self) -> dict[str, int]:
@@ -194,7 +211,7 @@ def _tables_of_context(records: list[Record], view: View) -> Iterator[Table]:
             if all(_name(record) in listed for entry in own for record in entry.records):
                 continue
             table = _table(_entries(usable, methods, cells), cells, lead, view, copies)
-            if table.ranks:
+            if any(entry.score(table.lead) for entry in table.entries):
                 listed |= _listed_by(table, view)
                 yield table
 
@@ -275,11 +292,13 @@ def _measures(
         for score in record.scores:
             if not score.defect_type:
                 (undefined if score.value is None else defined).add((score.metric, record.judge, record.category))
+    models = {(record.judge, record.evaluator): record.model for record in records}
     never_defined, judges = undefined - defined, Counter(name for name, _, _ in declared)
     return {
         (name, judge, evaluator): Measure(
             metric=metric,
             judge=judge,
+            model=models[judge, evaluator],
             label=name if judges[name] == 1 else f"{name}@{judge}",
             cells=tuple(cell for cell in cells if (name, judge, cell.part.category) not in never_defined),
         )
@@ -290,7 +309,8 @@ def _measures(
 def _merits(entries: Sequence[Entry], measure: Measure) -> dict[str, float]:
     """The scores, turned so that higher is better, and rounded so that the order of a sum breaks no tie."""
     sign = 1 if measure.metric.higher_is_better else -1
-    return {entry.method: round(sign * score.mean, 9) for entry in entries if (score := entry.score(measure))}
+    ranked = [entry for entry in entries if entry.is_ranked]
+    return {entry.method: round(sign * score.mean, 9) for entry in ranked if (score := entry.score(measure))}
 
 
 def _rival(entries: list[Entry], name: str) -> Entry | None:

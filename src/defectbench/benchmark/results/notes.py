@@ -1,10 +1,11 @@
 """What a reader must know to read a table rightly."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
-from defectbench.benchmark.results.entries import Measure, parts_of
-from defectbench.benchmark.results.leaderboard import Table
-from defectbench.benchmark.results.statistics import MIN_SEEDS
+from defectbench.benchmark.results.entries import Entry, Measure, parts_of
+from defectbench.benchmark.results.leaderboard import Gains, Table
+from defectbench.benchmark.results.statistics import ALPHA, INCONCLUSIVE, MIN_SEEDS, RECOMMENDED_SEEDS, typical_noise
 
 
 def cautions(table: Table) -> list[str]:
@@ -24,28 +25,85 @@ def cautions(table: Table) -> list[str]:
     }
     if short:
         notes.append(f"Some types have fewer than {table.shots} references: {', '.join(sorted(short))}.")
-    return notes
+    return notes + [note for entry in table.entries if (note := _provenance_note(entry))]
 
 
-def reading_notes(table: Table) -> list[str]:
-    """How the shown numbers were made."""
-    judges = ", ".join(dict.fromkeys(measure.judge for measure in table.shown))
-    notes = [f"{_seeds(table)}; judge {judges}."]
+def _provenance_note(entry: Entry) -> str:
+    provenance = {record.provenance for record in entry.records}
+    if not entry.is_ranked:
+        return (
+            f"{entry.method} has no rank and no gain, since it may come from more references than this table allows. "
+            "If you know their number for each type, run it again with --set folder.references=N."
+        )
+    if "unknown" in provenance:
+        return f"What {entry.method} was made from is unknown."
+    return (
+        f"The references of {entry.method} are as its user declared, and unchecked." if "declared" in provenance else ""
+    )
+
+
+def reading_notes(table: Table, measures: Sequence[Measure]) -> list[str]:
+    """How the numbers of these measures were made."""
+    judges = ", ".join(dict.fromkeys(measure.judge for measure in measures))
+    notes = [f"{_seeds(table)}; judge {judges}.", *model_notes(measures)]
     trainings = {entry.training(table.lead) or "" for entry in table.entries} - {"", "real"}
     if trainings:
         notes.append(f"Methods train on {' or '.join(sorted(trainings))}.")
-    for measure in table.shown:
+    for measure in measures:
         if not measure.metric.higher_is_better:
-            notes.append(f"Lower {measure.label} is better, and a gain above 0 is an improvement.")
+            notes.append(f"Lower {measure.label} is better.")
         notes += partial_mean(table, measure)
     return notes
 
 
-def verdict_note(table: Table) -> str:
+def model_notes(measures: Sequence[Measure]) -> list[str]:
+    """The model that was really trained for each measure."""
+    labels = defaultdict(list)
+    for measure in measures:
+        labels[measure.model].append(measure.label)
+    return [f"The model for {', '.join(own)} is {model}." for model, own in labels.items() if model]
+
+
+def verdict_notes(table: Table, gains: Gains) -> list[str]:
     """What the intervals and verdicts mean, or why there are none."""
     if len(table.seeds) < MIN_SEEDS:
-        return f"A verdict needs {MIN_SEEDS} seeds."
-    return "± is a 95% interval. Verdicts follow p, which is corrected for all the table's comparisons."
+        return [f"A verdict needs {MIN_SEEDS} seeds, and we recommend {RECOMMENDED_SEEDS}."]
+    notes = [
+        "A gain above 0 is an improvement. The gains' intervals all hold together 95 times in 100, and a verdict is "
+        "read from its interval. It covers these products only."
+    ]
+    undecided = [(key, gain) for key, gain in gains.items() if gain.verdict == INCONCLUSIVE]
+    if undecided:
+        (method, measure), gain = max(
+            undecided, key=lambda item: abs(item[1].mean) / ((item[1].high or 0) - item[1].mean + 1e-12)
+        )
+        needed = gain.seeds_needed(abs(gain.mean))
+        remedy = (
+            f"about {max(needed, len(table.seeds) + 1)} seeds"
+            if needed
+            else "more categories or test images, not only more seeds"
+        )
+        notes.append(
+            f"If the {gain.mean:+z.1f} of {method} in {measure.label} is its true gain, a verdict needs {remedy}."
+        )
+    if len(table.seeds) < RECOMMENDED_SEEDS:
+        notes.append(f"So few seeds can agree by luck, and we recommend {RECOMMENDED_SEEDS}.")
+    return notes
+
+
+def seeds_advice(categories: int, seeds: int, methods: int) -> str:
+    """Before a run: what it can show."""
+
+    def smallest(count: int) -> str:
+        return f"{typical_noise(categories, count).smallest_gain(ALPHA / max(1, methods)):.0f}"
+
+    if seeds < MIN_SEEDS:
+        found = f"A verdict needs {MIN_SEEDS} seeds."
+    else:
+        found = f"At one shot, a run of this size usually shows a gain in pixel AP from about {smallest(seeds)} points."
+    count = RECOMMENDED_SEEDS
+    more = f" We recommend {count} seeds, which here would show a gain of about {smallest(count)} points of pixel AP."
+    return found + (more if seeds < RECOMMENDED_SEEDS else "")
 
 
 def failure_notes(table: Table) -> list[str]:

@@ -7,6 +7,7 @@ from defectbench.methods.registry import METHODS
 
 _WORDS = {
     **{word: word.upper() for word in ("ap", "auroc", "pro", "kid", "fid", "ic", "is", "lpips")},
+    "iou": "IoU",
     "f1max": "F1-max",
     "map50": "mAP50",
     "dinov2": "DINOv2",
@@ -23,6 +24,6 @@ def paper_names(table: Table) -> dict[str, str]:
         names[measure.label] = f"{words[:1].upper()}{words[1:]} {'↑' if measure.metric.higher_is_better else '↓'}"
     for entry in table.entries:
         if entry.family in METHODS and (title := METHODS[entry.family].title):
-            for label in (entry.method, f"{entry.method} ({entry.backbone})"):
+            for label in (entry.method, entry.name, f"{entry.family} ({entry.backbone})"):
                 names[label] = title + label.removeprefix(entry.family)
     return names

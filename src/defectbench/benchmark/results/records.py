@@ -1,7 +1,7 @@
 """The record of one evaluator's scores for one method, category and seed. Every table is made from these."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,6 @@ from defectbench.evaluators.contract import Metric
 
 COLUMNS = ("dataset", "data_id", "category", "method", "backbone", "judge", "preset", "protocol", "shots", "seed")
 """What the CSV files and MLflow show of a record's name."""
-
-Rescorer = Callable[[str, str], np.ndarray | None]
 
 
 class StoredScore(NamedTuple):
@@ -57,8 +55,10 @@ class Record:
     resamples: dict[str, dict[str, str]] = field(default_factory=dict)
     """For each training and metric, its values on the resamplings of the test images, as `pack` writes them."""
     resampling_df: int = 0
-    independent_seeds: bool = True
-    """Whether a seed gives each category randomness of its own."""
+    model: str = ""
+    """The model that the evaluator trained."""
+    provenance: str = ""
+    """For a set from elsewhere, how its references are known: `manifest`, `declared` or `unknown`."""
     references: dict[str, int] = field(default_factory=dict)
     """How many each type had."""
     finished: str = ""
@@ -77,8 +77,6 @@ class Record:
     checksum: str = field(default="", compare=False)
     remarks: tuple[str, ...] = field(default=(), compare=False)
     """What a merge did to arrive at this record."""
-    rescorer: Rescorer | None = field(default=None, compare=False)
-    """Format 1 holds each test image's results in place of `resamples`."""
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -99,14 +97,13 @@ class Record:
         """The scores of the whole category that have no value."""
         return [score for score in self.scores if score.value is None and not score.defect_type]
 
-    @property
-    def has_resamples(self) -> bool:
-        return bool(self.resamples) or self.rescorer is not None
+    def picture(self, name: str) -> Path | None:
+        """The file of its `sheet` or of one of its `figures`, if that is there and inside its folder."""
+        path = (self.home / name).resolve()
+        return path if path.is_file() and path.is_relative_to(self.home.resolve()) else None
 
     def resampled(self, training: str, metric: str) -> np.ndarray | None:
         """The score on each resampling of the test images, if the evaluator can give that."""
-        if self.rescorer is not None:
-            return self.rescorer(training, metric)
         text = self.resamples.get(training, {}).get(metric)
         return None if text is None else np.frombuffer(base64.b64decode(text), "<f4").astype(float)
 

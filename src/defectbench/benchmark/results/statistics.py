@@ -1,22 +1,27 @@
-"""Intervals, p-values and verdicts.
+"""Intervals and verdicts.
 
-Scores come in groups that are independent of each other, with one value for each seed. A group is a category.
+An interval is Banerjee's (1961): each independent source of error has a Student's half-width of its own, and these
+add in quadrature. It holds however unequal the sources are. Welch's is narrower, but fails when a noisy category's
+few seeds happen to agree. Bonferroni's correction makes a table's intervals hold together.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-MIN_SEEDS = 3
+MIN_SEEDS, RECOMMENDED_SEEDS = 3, 5
 ALPHA = 0.05
 """The chance of any false verdict in one table."""
+POWER = 0.8
+MARGIN = 2
+"""Points of a percentage. A smaller gain is not worth having."""
 MIN_P = 1e-12
 ROUNDING = 1e-9
 """A gain below this is what sums in another order leave."""
-HELPS, HARMS, INCONCLUSIVE = "helps", "harms", "inconclusive"
+HELPS, HARMS, NO_GAIN, INCONCLUSIVE = "helps", "harms", f"no gain above {MARGIN}", "inconclusive"
 
 
 @dataclass(frozen=True)
@@ -24,128 +29,117 @@ class Estimate:
     mean: float
     low: float | None = None
     high: float | None = None
-    """The 95% interval of this one estimate, with no correction."""
     p_value: float | None = None
     """For a gain: two-sided, against no gain."""
     p_corrected: float | None = None
-    """After `holm`."""
-
-    @property
-    def verdict(self) -> str:
-        """Empty without a corrected p-value."""
-        if self.p_corrected is None:
-            return ""
-        if self.p_corrected > ALPHA:
-            return INCONCLUSIVE
-        return HELPS if self.mean > 0 else HARMS
-
-    def negated(self) -> "Estimate":
-        """The same gain as its rival sees it."""
-        if self.low is None or self.high is None:
-            return replace(self, mean=0 - self.mean)
-        return replace(self, mean=0 - self.mean, low=0 - self.high, high=0 - self.low)
+    """For the number of gains in its table. It is at most 0.05 where the interval leaves out 0."""
+    verdict: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Noise:
-    """One source of error in a mean."""
+    """The errors of a mean over categories. Each array has a value for each category."""
 
-    standard_error: float
-    df: float
+    of_a_seed: np.ndarray
+    """The variance between seeds."""
+    seeds: np.ndarray
+    of_images: np.ndarray
+    """The variance from the choice of test images, which more seeds do not lower."""
+    image_df: np.ndarray
 
     def half_width(self, alpha: float) -> float:
-        """Of Student's interval."""
-        return float(-stdtrit(self.df, alpha / 2) * self.standard_error)
+        """Of the interval that fails with that chance."""
+        by_seeds = stdtrit(self.seeds - 1, alpha / 2) ** 2 * self.of_a_seed / self.seeds
+        by_images = stdtrit(self.image_df, alpha / 2) ** 2 * self.of_images
+        return math.sqrt((by_seeds + by_images).sum()) / len(self.seeds)
+
+    def smallest_gain(self, alpha: float) -> float:
+        """About the smallest true gain that is found four times in five. The half-width varies too."""
+        variances, half = self.of_a_seed / self.seeds, self.half_width(alpha)
+        of_the_mean = (variances + self.of_images).sum() / len(self.seeds) ** 2
+        terms = stdtrit(self.seeds - 1, alpha / 2) ** 2 * variances / len(self.seeds) ** 2
+        of_the_half = (terms**2 / (self.seeds - 1)).sum() / (2 * half**2) if half else 0
+        return half + float(ndtri(POWER)) * math.sqrt(of_the_mean + of_the_half)
+
+    def with_seeds(self, count: int) -> "Noise":
+        return replace(self, seeds=np.full(len(self.seeds), count))
 
 
-def satterthwaite(variances: Sequence[float] | np.ndarray, dfs: Sequence[float] | np.ndarray) -> float:
-    """The degrees of freedom of a sum of independent variance estimates."""
-    squares = float((np.square(variances) / dfs).sum())
-    return float(np.sum(variances) ** 2 / squares if squares else np.min(dfs))
+@dataclass(frozen=True, kw_only=True)
+class Gain(Estimate):
+    least: float
+    most: float
+    """Of the categories' own gains."""
+    noise: Noise | None = field(default=None, compare=False)
+    """None if it cannot be tested."""
+    alpha: float = ALPHA
+    """Its share of the table's chance of a false verdict."""
+
+    def seeds_needed(self, size: float, limit: int = 100) -> int | None:
+        """To find a true gain of that size four times in five. None if `limit` would not do."""
+        assert self.noise is not None
+        counts = range(MIN_SEEDS, limit + 1)
+        return next((n for n in counts if self.noise.with_seeds(n).smallest_gain(self.alpha) <= size), None)
 
 
-def seed_noise(groups: Sequence[np.ndarray], max_df: float = np.inf) -> Noise:
-    """The error that the seeds leave in the mean of the groups' means, by Welch's method."""
-    dfs, variances = [len(group) - 1 for group in groups], _variances_of_means(groups)
-    df = min(max_df, satterthwaite(variances, dfs))
-    return Noise(float(np.sqrt(variances.sum()) / len(groups)), df)
-
-
-def shared_df(gains: Sequence[Sequence[np.ndarray]]) -> float:
-    """A limit on the degrees of freedom of each of a table's gains on one metric.
-
-    When a noisy category's three seeds happen to agree, Welch's degrees of freedom come out too high. All the gains
-    together show which categories are noisy.
-    """
-    dfs = [len(group) - 1 for group in gains[0]]
-    return satterthwaite(np.sum([_variances_of_means(groups) for groups in gains], 0), dfs) if min(dfs) else 0.0
-
-
-def image_noise(resampled: Sequence[np.ndarray], dfs: Sequence[int]) -> Noise:
-    """The error that the choice of test images leaves, from each category's gain on each resampling."""
-    df = satterthwaite([values.var(ddof=1) for values in resampled], np.maximum(dfs, 1))
-    # The number of resamplings limits the estimate too.
-    return Noise(float(np.mean(resampled, 0).std(ddof=1)), 1 / (1 / df + 1 / (len(resampled[0]) - 1)))
-
-
-def seed_mean(groups: Sequence[np.ndarray]) -> Estimate:
-    """The mean of the groups' means, with a 95% interval if each has two seeds."""
-    mean = float(np.mean([group.mean() for group in groups]))
-    if min(map(len, groups)) < 2:
+def seed_mean(by_category: Sequence[np.ndarray]) -> Estimate:
+    """The mean of the categories' means, with a 95% interval over the seeds if each has two."""
+    mean = float(np.mean([values.mean() for values in by_category]))
+    if min(map(len, by_category)) < 2:
         return Estimate(mean)
-    half = seed_noise(groups).half_width(ALPHA)
+    half = _seed_noise(by_category).half_width(ALPHA)
     return Estimate(mean, mean - half, mean + half)
 
 
-def paired_gain(groups: Sequence[np.ndarray], images: Noise | None, max_df: float = np.inf) -> Estimate:
-    """From each seed's gain. It has an interval and a p-value only with three seeds and the test images' noise.
+def gain_noise(by_category: Sequence[np.ndarray], resampled: Sequence[np.ndarray], dfs: Sequence[int]) -> Noise:
+    """From each category's gains by seed, and by seed and resampling of its test images, which have `dfs`."""
+    of_images = []
+    for gains, values in zip(by_category, resampled, strict=True):
+        # Seeds differ in which images they get right. That is in the variance between seeds, as far as they spread.
+        interaction = (values - values.mean(0)).var(1, ddof=1).sum() / (len(values) - 1)
+        counted = min(interaction, gains.var(ddof=1)) / len(gains)
+        of_images.append(max(0.0, values.mean(0).var(ddof=1) - counted))
+    image_df = 1 / (1 / np.maximum(dfs, 1) + 1 / (resampled[0].shape[1] - 1))  # the resamplings are limited too
+    return replace(_seed_noise(by_category), of_images=np.array(of_images), image_df=image_df)
 
-    The two half-widths add in quadrature. Pooling the two variances under Satterthwaite's degrees of freedom is
-    narrower, and gives false verdicts too often when three seeds happen to agree.
-    """
-    mean = float(np.mean([group.mean() for group in groups]))
-    if images is None or min(map(len, groups)) < MIN_SEEDS:
-        return Estimate(mean)
-    return _tested(mean, [seed_noise(groups, max_df), images])
+
+def paired_gain(by_category: Sequence[np.ndarray], noise: Noise | None, tests: int, is_percent: bool) -> Gain:
+    """One of a table's `tests` gains. Without its noise it has no interval."""
+    means = [float(values.mean()) for values in by_category]
+    tested = _tested(float(np.mean(means)), noise, tests, is_percent) if noise else Estimate(float(np.mean(means)))
+    return Gain(**vars(tested), least=min(means), most=max(means), noise=noise, alpha=ALPHA / max(1, tests))
 
 
 def cross_validated_gain(by_fold: np.ndarray) -> Estimate:
     """Folds share most of their training data, so the variance takes Nadeau and Bengio's correction."""
-    folds = len(by_fold)
-    standard_error = by_fold.std(ddof=1) * np.sqrt(1 / folds + 1 / (folds - 1))
-    return _tested(float(by_fold.mean()), [Noise(float(standard_error), folds - 1)])
+    noise, folds = _seed_noise([by_fold]), len(by_fold)
+    noise = replace(noise, of_a_seed=noise.of_a_seed * (1 + folds / (folds - 1)))
+    return _tested(float(by_fold.mean()), noise, tests=1, is_percent=True)
 
 
-def holm(gains: Sequence[Estimate], others: int = 0) -> list[Estimate]:
-    """The gains with Holm's corrected p-values, in a family that also has `others` tests which are not shown.
-
-    Counting those as p = 1 can only withhold a verdict, so every view of one table keeps to its 5% together.
-    """
-    tested = sorted((gain.p_value, index) for index, gain in enumerate(gains) if gain.p_value is not None)
-    corrected, running_max = list(gains), 0.0
-    for rank, (p_value, index) in enumerate(tested):
-        running_max = max(running_max, min(1.0, (len(tested) + others - rank) * p_value))
-        corrected[index] = replace(gains[index], p_corrected=running_max)
-    return corrected
+def typical_noise(categories: int, seeds: int) -> Noise:
+    """Of a gain in pixel AP with one reference of each type, as the published runs have it."""
+    each = np.ones(categories)
+    return Noise(of_a_seed=19.6 * each, seeds=seeds * each, of_images=1.3 * each, image_df=40 * each)
 
 
-def _variances_of_means(groups: Sequence[np.ndarray]) -> np.ndarray:
-    return np.array([group.var(ddof=1) / len(group) for group in groups])
+def _seed_noise(by_category: Sequence[np.ndarray]) -> Noise:
+    variances, seeds = np.array([(values.var(ddof=1), len(values)) for values in by_category]).T
+    return Noise(of_a_seed=variances, seeds=seeds, of_images=0 * seeds, image_df=seeds)
 
 
-def _tested(mean: float, noises: list[Noise]) -> Estimate:
-    half = _half_width(noises, ALPHA)
-    return Estimate(mean, mean - half, mean + half, p_value=_p_value(abs(mean), noises))
+def _tested(mean: float, noise: Noise, tests: int, is_percent: bool) -> Estimate:
+    half, p_value = noise.half_width(ALPHA / tests), _p_value(abs(mean), noise)
+    verdict = NO_GAIN if is_percent and mean + half < MARGIN else INCONCLUSIVE
+    if abs(mean) > max(half, ROUNDING):
+        verdict = HELPS if mean > 0 else HARMS
+    return Estimate(mean, mean - half, mean + half, p_value, min(1.0, tests * p_value), verdict)
 
 
-def _half_width(noises: list[Noise], alpha: float) -> float:
-    return math.hypot(*(noise.half_width(alpha) for noise in noises))
-
-
-def _p_value(size: float, noises: list[Noise]) -> float:
+def _p_value(size: float, noise: Noise) -> float:
     """The level at which the interval just reaches zero, by bisection, as it has no closed form."""
     low, high = MIN_P, 1.0
     while high > 1.0001 * low and size > ROUNDING:
         middle = math.sqrt(low * high)
-        low, high = (middle, high) if _half_width(noises, middle) > size else (low, middle)
+        low, high = (middle, high) if noise.half_width(middle) > size else (low, middle)
     return high

@@ -1,6 +1,5 @@
 """Records on disk: one JSON file each, in an output folder's `records/`."""
 
-import gc
 import hashlib
 import json
 from dataclasses import asdict, fields
@@ -11,6 +10,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from defectbench.benchmark.results.format1 import from_format_1
+from defectbench.benchmark.results.format2 import from_format_2
 from defectbench.benchmark.results.records import Record, StoredScore
 from defectbench.evaluators.contract import Metric
 from defectbench.runtime.errors import UserError
@@ -18,7 +18,7 @@ from defectbench.runtime.files import write_text
 from defectbench.runtime.hashing import DIGEST_LENGTH, digest
 from defectbench.runtime.naming import file_name
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _metric = cache(Metric)
 
 
@@ -47,11 +47,7 @@ def read_folder(folder: Path) -> list[Record]:
     """The records of one output folder, in any released format."""
     if not (paths := sorted((folder / "records").glob("[!.]*.json"), key=str)):
         raise UserError(f"There are no results in {folder}. Run `defectbench bench` first, or check --out.")
-    gc.disable()  # it would search the growing heap again and again, and records hold no cycles
-    try:
-        return [record for path in paths if (record := _read(path, folder))]
-    finally:
-        gc.enable()
+    return [record for path in paths if (record := _read(path, folder))]
 
 
 def _checksum(body: bytes) -> str:
@@ -67,9 +63,9 @@ def _read(path: Path, folder: Path) -> Record | None:
         if version > FORMAT_VERSION:
             raise UserError(f"{path} was written by a newer defectbench. Upgrade to read it.")
         if version == 1 and checksum == digest(content):
-            return from_format_1(content, folder, checksum)
-        if version == 2 and checksum == _checksum(text.partition(f'"{checksum}",'.encode())[2]):
-            return _from_content(content, folder, checksum)
+            return _from_content(from_format_2(from_format_1(content, folder)), folder, checksum)
+        if version > 1 and checksum == _checksum(text.partition(f'"{checksum}",'.encode())[2]):
+            return _from_content(from_format_2(content) if version == 2 else content, folder, checksum)
     except FileNotFoundError:  # a failure that a run beside this one has just mended
         return None
     except (ValueError, KeyError, TypeError, AttributeError):

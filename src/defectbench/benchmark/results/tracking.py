@@ -3,10 +3,8 @@
 import logging
 import os
 import re
-import sqlite3
 import time
 from collections import Counter, defaultdict
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +57,8 @@ def _update(records: list[Record], out: Path) -> str:
     from mlflow import MlflowClient
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    if not external_uri():
-        _ready_database(out)
+    if not external_uri() and not (out / "mlflow.db").exists():
+        _create_database(out)
     uri = external_uri() or local_uri(out)
     client = MlflowClient(uri)
     experiment = _experiment(client, uri, out)
@@ -81,33 +79,25 @@ def _update(records: list[Record], out: Path) -> str:
     return experiment
 
 
-def _ready_database(out: Path) -> None:
-    """Create it under another name, since a half-made one cannot be opened; and follow a moved folder."""
+def _create_database(out: Path) -> None:
+    """Under another name, since a half-made one cannot be opened."""
     from mlflow import MlflowClient
 
-    database, artifacts = out / "mlflow.db", (out / "mlflow-artifacts").as_uri()
-    if not database.exists():
-        new = out / f"store/mlflow-{os.getpid()}-{time.time_ns()}.db"
-        MlflowClient(f"sqlite:///{new}").create_experiment(EXPERIMENT, artifacts)
-        new.replace(database)
-    with closing(sqlite3.connect(database)) as connection, connection:
-        for (old,) in connection.execute(
-            "SELECT artifact_location FROM experiments WHERE name = ?", [EXPERIMENT]
-        ).fetchall():
-            if old != artifacts:
-                connection.execute(
-                    "UPDATE experiments SET artifact_location = ? WHERE name = ?", [artifacts, EXPERIMENT]
-                )
-                connection.execute("UPDATE runs SET artifact_uri = replace(artifact_uri, ?, ?)", [old, artifacts])
+    new = out / f"store/mlflow-{os.getpid()}-{time.time_ns()}.db"
+    MlflowClient(f"sqlite:///{new}").create_experiment(EXPERIMENT, (out / "mlflow-artifacts").as_uri())
+    new.replace(out / "mlflow.db")
 
 
 def _experiment(client: Any, uri: str, out: Path) -> str:
+    artifacts = None if uri.startswith(("http", "databricks")) else (out / "mlflow-artifacts").as_uri()
     if (found := client.get_experiment_by_name(EXPERIMENT)) is None:
-        served = uri.startswith(("http", "databricks"))
-        artifacts = None if served else (out / "mlflow-artifacts").as_uri()
         return client.create_experiment(EXPERIMENT, artifacts)
     if found.lifecycle_stage == "deleted":
         client.restore_experiment(found.experiment_id)
+    if uri == local_uri(out) and found.artifact_location != artifacts:
+        # The folder was moved, and MLflow cannot follow. The old experiment stays, with any notes of the user's.
+        client.rename_experiment(found.experiment_id, f"{EXPERIMENT} before move {found.experiment_id}")
+        return client.create_experiment(EXPERIMENT, artifacts)
     return found.experiment_id
 
 
@@ -145,10 +135,9 @@ def _log(client: Any, experiment: str, run_tag: str, records: list[Record], cont
     for record in records:
         parameters |= record.parameters | record.environment | {f"judge.{record.evaluator}": record.judge}
         metrics |= _metrics(record)
-        for picture in (record.sheet, *record.figures.values()):
-            path = (record.home / picture).resolve()
-            if path.is_file() and path.is_relative_to(record.home):
-                client.log_artifact(run, str(path))
+        parameters |= {f"model.{record.evaluator}": record.model} if record.model else {}
+        for path in filter(None, map(record.picture, (record.sheet, *record.figures.values()))):
+            client.log_artifact(run, str(path))
     parameters |= {name: value for name, value in first.columns.items() if name != "judge"}
     parameters["method_version"] = first.method_version
     client.log_batch(

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from defectbench.benchmark.results.by_category import category_frame, category_grid
+from defectbench.benchmark.results.breakdown import break_down
+from defectbench.benchmark.results.breakdown_display import breakdown_frame, breakdown_grid
 from defectbench.benchmark.results.display import Grid, grids
 from defectbench.benchmark.results.frames import leaderboard_frame
 from defectbench.benchmark.results.leaderboard import Table, View, build_tables
@@ -18,7 +19,7 @@ def read_tables(folders: Iterable[Path | str], view: View) -> list[Table]:
     records = read_records(folders)
     tables = build_tables(records, view)
     if view.against:
-        tables = [table for table in tables if any(table.rivals.values())]
+        tables = [table for table in tables if table.rival]
     if not tables:
         reasons = {f"{r.evaluator} of {r.method} failed: {r.error}" for r in records if r.error}
         reasons |= {
@@ -33,12 +34,11 @@ def read_tables(folders: Iterable[Path | str], view: View) -> list[Table]:
 
 def as_frame(tables: list[Table], view: View) -> pd.DataFrame:
     """For CSV and for the API."""
-    return category_frame(tables, gains=bool(view.against)) if view.by_category else leaderboard_frame(tables)
+    return breakdown_frame(break_down(tables, view)) if view.by else leaderboard_frame(tables)
 
 
 def as_grids(tables: list[Table], view: View) -> list[Grid]:
     """For the terminal, Markdown and LaTeX."""
-    if view.by_category:
-        all_grids = [category_grid(table, gains=bool(view.against)) for table in tables]
-        return [grid for grid in all_grids if len(grid.columns) > 1]
+    if view.by:
+        return [breakdown_grid(breakdown) for breakdown in break_down(tables, view)]
     return [grid for table in tables for grid in grids(table)]

@@ -12,6 +12,7 @@ from defectbench.benchmark.config.settings import dump, flatten
 from defectbench.benchmark.engine.scheduler import in_order
 from defectbench.benchmark.engine.store import Receipt, Stage
 from defectbench.benchmark.planning import identity
+from defectbench.benchmark.planning.outside_sets import provenance
 from defectbench.benchmark.planning.planner import Job, Planner
 from defectbench.benchmark.planning.stages.evaluate import read_evaluation
 from defectbench.benchmark.planning.stages.fit import Fit
@@ -68,9 +69,17 @@ class Recorder:
             evaluator=evaluator.name,
             judge=self.judges[evaluator.name],
             metrics=evaluator.metrics,
+            model=evaluator.model,
+            provenance=self._provenance(job),
             references=dict(Counter(picture.label for picture in case.support.references)),
             parameters=dict(flatten(general)) | self._parameters(evaluator),
         )
+
+    @staticmethod
+    def _provenance(job: Job) -> str:
+        """Of a mixture, that of the part about which least is known."""
+        found = [provenance(m.folder, job.case, m.settings["references"]) for m in job.method.members if m.folder]
+        return next((word for word in ("unknown", "declared", "manifest") if word in found), "")
 
     def _parameters(self, component: Component) -> dict[str, Any]:
         parameters = dict(flatten(component.settings, f"{component.name}."))

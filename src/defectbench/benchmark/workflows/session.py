@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Sequence
 
-from defectbench.benchmark.config.components import EvaluatorSpec, MethodSpec
+from defectbench.benchmark.config.components import Component, EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.hardware import local_hardware
 from defectbench.benchmark.config.setup import Setup
 from defectbench.benchmark.engine.scheduler import Watcher, execute, local_workers, pending
@@ -13,8 +13,9 @@ from defectbench.benchmark.engine.store import Stage
 from defectbench.benchmark.planning.cases import Case
 from defectbench.benchmark.planning.estimates import disk_needed, time_needed
 from defectbench.benchmark.planning.planner import Planner
-from defectbench.benchmark.planning.weights import check_backbone, gather, needed_weights
+from defectbench.benchmark.planning.weights import Found, check_backbone, gather, needed_weights
 from defectbench.datasets.synthetic import missing_samples
+from defectbench.networks.hub import Weights
 from defectbench.runtime import memo
 from defectbench.runtime.devices import NO_CUDA_ON_MACOS, NO_DRIVER, check_cuda
 from defectbench.runtime.errors import UserError
@@ -23,16 +24,22 @@ from defectbench.runtime.progress import say
 
 def make_planner(setup: Setup, evaluators: Sequence[EvaluatorSpec], download: bool = True) -> Planner:
     """With the weights of the setup's methods and of `evaluators` found."""
+    return Planner(setup, find_weights(setup, [*setup.members, *evaluators], download))
+
+
+def find_weights(setup: Setup, components: Sequence[Component], download: bool) -> dict[Weights, Found]:
+    """Also says what the run will use."""
     if download:
         setup.require_hardware()
-    needs = needed_weights([*setup.members, *evaluators])
+    needs = needed_weights(components)
     downloads = [weights.source or weights.setting for weights in needs if not weights.on_disk()]
     say(f"Preset {setup.preset}, protocol {setup.request.protocol}. To download: {', '.join(downloads) or 'nothing'}.")
     say(_hardware_note(setup))
     found = gather(needs, download)
-    for method in setup.members:
-        check_backbone(method, found)
-    return Planner(setup, found)
+    for component in components:
+        if isinstance(component, MethodSpec):
+            check_backbone(component, found)
+    return found
 
 
 def _hardware_note(setup: Setup) -> str:

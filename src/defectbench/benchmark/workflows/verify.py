@@ -1,17 +1,15 @@
 """Whether a method's samples help on a user's data: cross-validation over the real defects."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
 
 from defectbench.benchmark.config.components import EvaluatorSpec, MethodSpec
 from defectbench.benchmark.config.setup import Setup, evaluator_spec, method_specs
 from defectbench.benchmark.engine.store import Stage
 from defectbench.benchmark.planning.planner import Planner
 from defectbench.benchmark.planning.stages.evaluate import read_evaluation
-from defectbench.benchmark.results.statistics import ALPHA, INCONCLUSIVE, Estimate, cross_validated_gain, holm
+from defectbench.benchmark.results.statistics import Estimate, cross_validated_gain
 from defectbench.benchmark.workflows.own_cases import OwnCases
 from defectbench.benchmark.workflows.rejects import MIN_GOOD_IMAGES, FoldScores, count_rejects
 from defectbench.datasets.exports.training_split import TrainingSplit
@@ -27,9 +25,6 @@ METRIC = "pixel_ap"
 MIN_FOLDS = 3
 MIN_JUDGED_AREA = 16
 MAX_NORMAL_PIXELS = 30e6
-POWER = 0.8
-MIN_USEFUL_GAIN = 2.0
-"""Points of pixel AP. Nobody should label more images to prove a smaller gain."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +49,7 @@ class Verification:
     arms: dict[str, ArmResult]
     defects: int
     normals: int
-    defects_needed: int | None
-    """If the verdict is inconclusive, about how many defective images in all would settle it."""
-    format_version: int = 2
+    format_version: int = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,9 +68,8 @@ class Check:
         """From the finished stages."""
         arms = {name: _arm(stages) for name, stages in self.stages.items()}
         ours, rivals = np.array(arms[self.method].pixel_ap), [name for name in arms if name != self.method]
-        gains = dict(zip(rivals, holm([cross_validated_gain(ours - arms[n].pixel_ap) for n in rivals]), strict=True))
+        gains = {name: cross_validated_gain(ours - arms[name].pixel_ap) for name in rivals}
         gain = gains[REAL_ONLY]
-        needed = defects_needed(gain, self.defects, len(ours), len(rivals)) if gain.verdict == INCONCLUSIVE else None
         return Verification(
             method=self.method,
             verdict=gain.verdict,
@@ -86,18 +78,7 @@ class Check:
             arms=arms,
             defects=self.defects,
             normals=self.normals,
-            defects_needed=needed,
         )
-
-
-def defects_needed(gain: Estimate, defects: int, folds: int, comparisons: int) -> int:
-    """To show a gain of this size four times in five, if its standard error falls with the root of their number."""
-    assert gain.high is not None
-    standard_error = (gain.high - gain.mean) / stdtrit(folds - 1, 1 - ALPHA / 2)
-    detectable = standard_error * (stdtrit(folds - 1, 1 - ALPHA / 2 / comparisons) + stdtrit(folds - 1, POWER))
-    needed = max(defects + 1, defects * (detectable / max(abs(gain.mean), MIN_USEFUL_GAIN)) ** 2)
-    step = 10 ** max(0, int(math.log10(needed)) - 1)  # two digits are more than it deserves
-    return math.ceil(needed / step) * step
 
 
 def _arm(stages: list[Stage]) -> ArmResult:

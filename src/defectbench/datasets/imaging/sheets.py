@@ -80,3 +80,10 @@ def write_sheet(path: Path, title: str, tiles: Sequence[tuple[str, np.ndarray]],
         sheet.paste(Image.fromarray(tile), (left, top + CAPTION))
     with atomic(path) as temporary:
         sheet.save(temporary)
+
+
+def read_column(path: Path) -> list[np.ndarray]:
+    """The tiles of a sheet with one column, in which each is a cell high."""
+    with Image.open(path) as sheet:
+        pixels = np.asarray(sheet.convert("RGB"))[:, GAP:-GAP]
+    return [pixels[top : top + CELL] for top in range(2 * CAPTION, len(pixels) - CELL, CELL + CAPTION)]

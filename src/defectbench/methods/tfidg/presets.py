@@ -1,8 +1,11 @@
 """TF-IDG's values on each preset, and the rows of the paper's Table 14."""
 
-from defectbench.methods.diffusion_config import ON_MINI
+from typing import Any
 
-CPU = {
+from defectbench.methods.diffusion_config import ON_MINI
+from defectbench.runtime.settings import Presets
+
+CPU: dict[str, Any] = {
     **ON_MINI,
     "checkpointing": False,
     "controlnet": False,
@@ -14,8 +17,8 @@ CPU = {
     "guidance": 1,
     "points": 128,
 }
-FAST = {"steps": 20, "step_size": 0.15}
-PRESETS = {"quick": CPU | {"steps": 5}, "cpu": CPU, "fast": FAST}
+FAST: dict[str, Any] = {"steps": 20, "step_size": 0.15}
+PRESETS: Presets = {"quick": CPU | {"steps": 5}, "cpu": CPU, "fast": FAST}
 
 _SWITCHED_OFF = [
     ("fdg", "caf", "esc", "sra"),
