@@ -69,14 +69,16 @@ def test_the_classifier_meets_turned_frames_unless_its_arm_is_unaugmented(tmp_pa
 
 def test_real_only_does_not_learn_each_references_background(tmp_path, pretrained):
     def part(label, ground, spot=None):
-        image = np.full((64, 64, 3), ground, np.uint8)
+        image = np.full((64, 64, 3), 128, np.uint8)
+        image[:, :24] = np.where(ground(*np.mgrid[:64, :24]), 40, 215)[..., None]
         if spot:
-            image[16:48, 16:48] = spot
-        return from_arrays(f"{label}{ground}", label, image, box((64, 64), 16, 16, 32, 32))
+            image[24:40, 40:56] = spot
+        return from_arrays(label, label, image, box((64, 64), 40, 24, 16, 16))
 
-    red, green, dark, light = (150, 110, 110), (110, 150, 110), 30, 230
-    support = Support("", (part("good", dark), part("good", light)), (part("a", dark, red), part("b", light, green)))
-    test = part("a", light, red), part("b", dark, green)
+    red, green = (190, 90, 90), (90, 190, 90)
+    rows, checks = (lambda y, x: y // 4 % 2), (lambda y, x: (y // 6 + x // 6) % 2)
+    support = Support("", (part("good", rows), part("good", checks)), (part("a", rows, red), part("b", checks, green)))
+    test = part("a", checks, red), part("b", rows, green)
     task = Task(support=support, test_defects=test, trainings=("real",), weights=pretrained, prepared=tmp_path)
     accuracy = {}
     for share in (0, 0.5):

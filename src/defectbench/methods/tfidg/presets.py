@@ -13,7 +13,7 @@ CPU: dict[str, Any] = {
     "steps": 10,
     "strength": 0.3,
     "temperature": 0.4,
-    "step_size": 0.15,
+    "step_size": 0.07,
     "guidance": 1,
     "points": 128,
 }
