@@ -35,6 +35,7 @@ def coco(*names, marked=1):
 
 
 YOLO = {"images/a.png": PHOTO, "labels/a.txt": ROW, "classes.txt": "scratch"}
+YAML = {"data.yaml": "train: images\nnames: [scratch]"}
 LABELME = {"a.png": PHOTO, "a.json": {"shapes": [SHAPE]}}
 RECTANGLE = studio_result("rectanglelabels", {"x": 5, "y": 5, "width": 9, "height": 9, "rectanglelabels": ["scratch"]})
 
@@ -52,7 +53,7 @@ CASES = {
         | numbered("{}.txt", 4, ROW)
         | numbered("{}.xml", 4, voc_document("old.png", [("scratch", BOX)]), 4)
         | {"classes.txt": "scratch"},
-        {"good": 6, "scratch": 8},
+        {"unlabelled": 6, "scratch": 8},
     ),
     "NG partly labelled": (
         numbered("OK/{}.png", 6) | numbered("NG/{}.png", 8) | numbered("NG/{}.json", 4, {"shapes": [SHAPE]}),
@@ -63,7 +64,7 @@ CASES = {
         | numbered("masks/{}.png", 3, MASK[..., None] * np.uint8([250, 50, 83]))
         | numbered("masks/{}.png", 3, MASK[..., None] * np.uint8([51, 221, 255]), 3)
         | {"labelmap.txt": "background:0,0,0::\nscratch:250,50,83::\ndent:51,221,255::"},
-        {"good": 6, "scratch": 3, "dent": 3},
+        {"unlabelled": 6, "scratch": 3, "dent": 3},
     ),
     "a mask beside its image": (
         numbered("MT_Crack/Imgs/{}.jpg", 6)
@@ -96,21 +97,64 @@ CASES = {
     ),
     "a folder of masks for each type": (
         numbered("images/{}.png", 3) | {"masks/pit/0.png": MASK, "masks/dent/1.png": MASK, "masks/dent/0.png": EMPTY},
-        {"good": 1, "pit": 1, "dent": 1},
+        {"unlabelled": 1, "pit": 1, "dent": 1},
     ),
     "plots and previews": (
         YOLO
         | dict.fromkeys(["labels.jpg", "images/a_viz.png", "overlays/a.png", "runs/detect/predict/a.jpg"], PHOTO)
         | {"runs/detect/predict/labels/a.txt": ROW, "images/b.png": PHOTO},
-        {"good": 1, "scratch": 1},
+        {"unlabelled": 1, "scratch": 1},
     ),
     "a stray mask, and a folder that nobody labelled": (
         YOLO | {"images/export 7.png": MASK, "incoming/x.png": PHOTO},
         {"scratch": 1, "unlabelled": 2},
     ),
-    "a stray picture of another size": (
-        YOLO | numbered("images/{}.png", 4) | {"images/chart.png": photo(99)[:30]},
-        {"good": 4, "scratch": 1, "unlabelled": 1},
+    "black and white photographs under a data.yaml": (
+        YOLO | YAML | {"images/b.png": MASK, "images/c.png": EMPTY},
+        {"good": 2, "scratch": 1},
+    ),
+    "classes whose names only look good": (
+        numbered("{}.png", 5)
+        | {
+            f"{index}.json": {"shapes": [SHAPE | {"label": label}]}
+            for index, label in enumerate(["Defect No.2", "No. 3 defect", "pass 2", "defect no", "no defect"])
+        },
+        {"good": 1, "Defect No.2": 1, "No. 3 defect": 1, "pass 2": 1, "defect no": 1},
+    ),
+    "Label Studio's short form, with a choice of any name": (
+        numbered("{}.png", 4)
+        | {
+            "export.json": [
+                {"image": f"/defects/{index}.png", "annotation_id": 1, "camera": "left", "quality": quality}
+                | ({} if index else {"label": [RECTANGLE["value"]]})
+                for index, quality in enumerate(["NG", "NG", "rework", "OK"])
+            ]
+        },
+        {"good": 1, "scratch": 1, "unlabelled": 2},
+    ),
+    "the names of anomalib's options": (
+        numbered("normal_dir/{}.png", 4)
+        | numbered("abnormal_dir/{}.png", 3, start=4)
+        | numbered("mask_dir/{}.png", 3, MASK, 4),
+        {"good": 4, "abnormal": 3},
+    ),
+    "masks with a value for each class, and no list": (
+        numbered("images/{}.png", 3) | {f"masks/{value}.png": MASK * np.uint8(value) for value in range(3)},
+        {"good": 1, "class_1": 1, "class_2": 1},
+    ),
+    "masks with a colour for each class, and no list": (
+        numbered("images/{}.png", 2)
+        | {f"masks/{i}.png": MASK[..., None] * np.uint8([255 * i, 0, 9]) for i in range(2)},
+        {"class_000009": 1, "class_ff0009": 1},
+    ),
+    "masks of 1 beside masks of 255": (
+        numbered("images/{}.png", 2) | {"masks/0.png": MASK * np.uint8(1), "masks/1.png": MASK},
+        {"defect": 2},
+    ),
+    "validation folders in MVTec's layout": (
+        dict.fromkeys(["train/good/0.png", "validation/good/0.png", "val/pit/v.png", "test/pit/0.png"], PHOTO)
+        | dict.fromkeys(["ground_truth/pit/v_mask.png", "ground_truth/pit/0_mask.png"], MASK),
+        {"good": 2, "pit": 2},
     ),
     "outside data.yaml's folders": (
         YOLO | {"data.yaml": "train: images\nnames: [scratch]", "images/b.png": PHOTO, "raw/c.png": PHOTO},
@@ -140,16 +184,13 @@ CASES = {
             "Annotations/0.xml": voc_document("0.jpg", [("pit", BOX)]),
             "ImageSets/Main/pit_train.txt": "0 1\n1  1\n2 -1",
         },
-        {"good": 1, "pit": 1, "unlabelled": 1},
+        {"pit": 1, "unlabelled": 2},
     ),
     "masks named by a prefix, in a folder named after NG": (
         {"OK/img_1.png": PHOTO, "NG/img_2.png": PHOTO, "NG_masks/mask_2.png": MASK},
         {"good": 1, "NG": 1},
     ),
-    "copies with the labels drawn on them": (
-        LABELME | dict.fromkeys(["a_drawn.png", "Screenshot 3.png", "b.png"], PHOTO),
-        {"good": 1, "scratch": 1, "unlabelled": 2},
-    ),
+    "half labelled": (LABELME | numbered("{}.png", 3), {"scratch": 1, "unlabelled": 3}),
     "file names": (
         LABELME | dict.fromkeys(["line2_OK_1.png", "line2_NG_2.png", "scratch3.png"], PHOTO),
         {"good": 1, "scratch": 1, "unlabelled": 2},
@@ -199,7 +240,7 @@ CASES = {
         {"good": 1, "scratch": 1, "unlabelled": 1},
     ),
     "a label in a format that is not read": (
-        YOLO | numbered("images/{}.png", 2) | {"ann/1.png.json": {"size": {}, "objects": [{}]}},
+        YOLO | YAML | numbered("images/{}.png", 2) | {"ann/1.png.json": {"size": {}, "objects": [{}]}},
         {"good": 1, "scratch": 1, "unlabelled": 1},
     ),
     "a copy of a defective image": (
@@ -207,7 +248,7 @@ CASES = {
         {"good": 1, "scratch": 1, "unlabelled": 1},
     ),
     "an export inside a folder with a defect word": (
-        {f"Scratch defects v2/{name}": content for name, content in (YOLO | {"images/b.png": PHOTO}).items()},
+        {f"Scratch defects v2/{name}": content for name, content in (YOLO | YAML | {"images/b.png": PHOTO}).items()},
         {"good": 1, "scratch": 1},
     ),
 }
@@ -239,3 +280,12 @@ def test_the_user_can_vouch_for_a_folder(cli, tmp_path):
     root = build(tmp_path / "data", YOLO | numbered("spare/{}.png", 2))
     rows = checked(cli, tmp_path, root, "--set", f"data.normals={root / 'spare'}")
     assert Counter(row["label"] for row in rows.values()) == {"good": 2, "scratch": 1}
+
+
+def test_vouching_for_a_whole_export_overrides_only_silence(cli, tmp_path):
+    files = LABELME | dict.fromkeys(["b.png", "c.png", "NG/d.png", "a_viz.png"], PHOTO) | {"masks/a.png": MASK}
+    root = build(tmp_path / "data", files | {"c.json": {"shapes": [], "flags": {"rejected": True}}})
+    assert "--set data.normals=" in cli("data", "check", "--dataset", root, "--out", tmp_path / "out").err
+    rows = checked(cli, tmp_path, root, "--set", f"data.normals={root}")
+    labels = {name: row["label"] for name, row in rows.items()}
+    assert labels == {"a.png": "scratch", "b.png": "good", "c.png": "unlabelled", "NG/d.png": "unlabelled"}

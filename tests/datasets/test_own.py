@@ -78,7 +78,7 @@ def test_exif_rotation_and_mixed_sizes(tmp_path, orientation, store, mask_is_upr
     save(tmp_path / "images/b.png", noise(1, (90, 30)))
     found = pictures(tmp_path)
     assert (found["a"].image() == noise(0)).all() and (found["a"].mask() == MASK).all()
-    assert (found["b"].label, found["b"].size) == ("good", (90, 30))
+    assert (found["b"].label, found["b"].size) == ("unlabelled", (90, 30))
 
 
 def palette(colours):
@@ -186,7 +186,7 @@ def test_labelme_with_a_dead_path_and_embedded_data(tmp_path):
         document = {"shapes": [shape], "imagePath": f"..\\gone\\{name}.png", "imageData": data}
         (root / f"{name}.json").write_text(json.dumps(document | {"imageHeight": 48, "imageWidth": 64}), "utf-8-sig")
     found = pictures(root)
-    assert {p.label for p in found.values()} == {"dent", "good"} and found["plain"].label == "good"
+    assert {p.label for p in found.values()} == {"dent", "unlabelled"} and found["plain"].label == "unlabelled"
     assert (found["beside"].mask() == MASK).all() and (found["inside"].mask() == MASK).all()
     assert (found["inside"].image() == noise(5)).all()
     assert found["round"].mask().sum() == pytest.approx(np.pi * 100, rel=0.03)

@@ -1,19 +1,20 @@
 """From a dataset's name or path to its categories, read and checked."""
 
 import importlib
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from defectbench.datasets import demo
+from defectbench.datasets.account import account
 from defectbench.datasets.exports import reading
-from defectbench.datasets.exports.formats.settle import listing
+from defectbench.datasets.exports.formats.goodness import OTHER_CLASSES
 from defectbench.datasets.folders import files, fold, subfolders
+from defectbench.datasets.groups import grouped
 from defectbench.datasets.inspection import CheckedPhoto, inspect_category
-from defectbench.datasets.public import vials
+from defectbench.datasets.public import mvtec, vials
 from defectbench.datasets.public.sources import DATASETS, SOURCES
-from defectbench.datasets.records import Category, Photo
+from defectbench.datasets.records import Category, Declarations, Photo
 from defectbench.runtime.errors import UserError, unknown
 
 DEFAULT_DATA = Path("data")
@@ -24,18 +25,26 @@ class Dataset:
     name: str
     """As results show it."""
     categories: list[Category]
+    group: str = ""
+    """The pattern of `data.group`."""
 
 
 def find_dataset(
-    name: str, data: Path | None, cache: Path, categories: Sequence[str] = (), normals: str = "", download: bool = False
+    name: str,
+    data: Path | None,
+    cache: Path,
+    categories: Sequence[str] = (),
+    declared: Declarations | None = None,
+    download: bool = False,
 ) -> Dataset:
     """`cache` is where the rendered demo goes. With `download`, a public dataset that is not in `data/` is fetched."""
+    declared = declared or Declarations()
     if fold(name) == "demo":
         dataset = Dataset("demo (rendered)", demo.load(cache.resolve()))
     elif fold(name) in SOURCES:
         dataset = _public(fold(name), data, download)
     elif (path := Path(name).expanduser().resolve()).exists():
-        dataset = Dataset((path if path.is_dir() else path.parent).name, reading.load(path))
+        dataset = Dataset((path if path.is_dir() else path.parent).name, reading.load(path, declared))
     else:
         raise UserError(
             f"{unknown('dataset', name, DATASETS)} A path to your own data will do too, but {path} does not exist."
@@ -45,9 +54,11 @@ def find_dataset(
         if fold(wanted) not in known:
             raise unknown("category", wanted, [category.name for category in dataset.categories])
     chosen = [known[key] for key in dict.fromkeys(map(fold, categories))] or dataset.categories
-    if normals:
-        _add_normals(chosen, Path(normals).expanduser().resolve())
-    return Dataset(dataset.name, chosen)
+    if declared.defects:
+        _keep_defects(chosen, declared.defects)
+    if declared.normals:
+        _add_normals(chosen, Path(declared.normals).expanduser().resolve())
+    return Dataset(dataset.name, chosen, declared.group)
 
 
 def _public(name: str, data: Path | None, download: bool) -> Dataset:
@@ -62,7 +73,7 @@ def _public(name: str, data: Path | None, download: bool) -> Dataset:
         if found := loader.load(folder):
             return Dataset("vials (MVTec AD 2)" if name == "vials" else name, found)
     if name == "vials" and subfolders(root):
-        found = reading.load(root)
+        found = reading.load(root, Declarations())
         types = {region.label.upper() for category in found for s in category.photos for region in s.regions}
         if types != vials.PAPER_TYPES:
             raise UserError(
@@ -70,10 +81,29 @@ def _public(name: str, data: Path | None, download: bool) -> Dataset:
                 f"{', '.join(sorted(vials.PAPER_TYPES))}. For your own vials use --dataset {root}."
             )
         return Dataset("vials (the paper's set)", found)
+    if mvtec.find_categories(root):
+        raise UserError(
+            f"{root} is not {SOURCES[name].title} as published, but in MVTec's layout. Use --dataset {root}"
+        )
     raise UserError(
         f"{SOURCES[name].title} was not found in {root}. Give its folder with --data (DATA= for make), "
         f"or download it with: defectbench data fetch {name}"
     )
+
+
+def _keep_defects(categories: list[Category], names: tuple[str, ...]) -> None:
+    """Other classes keep their labels, and make no image defective."""
+    photos = [photo for category in categories for photo in category.photos]
+    known = {region.label for photo in photos for region in photo.regions + photo.other_regions}
+    known |= {name for category in categories for name in category.classes.names.values()}
+    wanted = set(map(fold, names))
+    if missing := wanted - set(map(fold, known)):
+        raise unknown("class in data.defects", min(missing), sorted(known))
+    for category in categories:
+        for index, photo in enumerate(category.photos):
+            if others := tuple(region for region in photo.regions if fold(region.label) not in wanted):
+                kept = tuple(region for region in photo.regions if fold(region.label) in wanted)
+                category.photos[index] = replace(photo, regions=kept, other_regions=others, good_because=OTHER_CLASSES)
 
 
 def _add_normals(categories: list[Category], folder: Path) -> None:
@@ -81,32 +111,38 @@ def _add_normals(categories: list[Category], folder: Path) -> None:
         raise UserError("data.normals belongs to one category. Choose it with --category.")
     if not (paths := files(folder)):
         raise UserError(f"data.normals names {folder}, which holds no images.")
-    # The user's word settles what the export left open.
-    photos = {photo.path: photo for photo in categories[0].photos}
+    (category,) = categories
+    photos, others = {photo.path: photo for photo in category.photos}, category.other_files or {}
+    has_photographs = any(path in photos for path in paths)
     for path in paths:
-        photo = photos.get(path, Photo(path))
-        photos[path] = photo if photo.regions else replace(photo, unlabelled=False, unused="")
-    categories[0].photos = list(photos.values())
+        if path in others and has_photographs:  # a mask or a plot among them
+            continue
+        photo = photos.get(path) or Photo(path, doubt="silence")
+        # The user's word outranks a name only in the very folder that it is about, and never a label.
+        if photo.doubt == "silence" or (photo.doubt == "name" and path.parent == folder):
+            photos[path] = replace(photo, doubt="", unused="", good_because="data.normals says so")
+            others.pop(path, None)
+    category.photos = list(photos.values())
 
 
 def read_all(dataset: Dataset) -> tuple[dict[str, list[CheckedPhoto]], list[str]]:
     """Each category's sound images, and a line for every fault."""
     items, problems = {}, []
     for category in dataset.categories:
-        items[category.name], found = inspect_category(category)
+        sound, found = inspect_category(category)
+        # A benchmark in MVTec's layout keeps the split that its file names give.
+        items[category.name] = grouped(sound, dataset.group, by_looks=category.is_export)
         problems += [f"{category.name}/{line}" for line in found]
     return items, problems
 
 
 def reading_notes(dataset: Dataset, items: dict[str, list[CheckedPhoto]]) -> list[str]:
-    """What was decided while reading, and the images of an export that are left out, by reason."""
-    notes, left_out = [], defaultdict(list)
+    """The account of the user's own data, and what was decided while reading."""
+    notes = []
     for category in dataset.categories:
-        notes += category.notes
-        for item in items[category.name]:
-            if category.is_export and item.photo.unused:
-                left_out[item.photo.unused].append(item.name)
-    return notes + [f"Left out, because {reason}: {listing(names)}" for reason, names in left_out.items()]
+        own = [] if category.other_files is None else account(category, items[category.name]).lines()
+        notes += [f"{category.name}: " * (len(dataset.categories) > 1) + note for note in own + category.notes]
+    return notes
 
 
 def problem_report(problems: list[str]) -> UserError:

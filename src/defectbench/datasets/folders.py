@@ -1,14 +1,20 @@
 """Finding files as people keep them."""
 
+import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
+
+from defectbench.runtime.errors import UserError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 MASK_FOLDERS = ("masks", "mask", "ground_truth", "gt", "labels", "annotations")
 GOOD_NAMES = ("good", "ok", "normal", "normals")
+MASK_ENDING = re.compile(rf"([ _.-](mask|label|gt|seg)([ _.-]?\d+)?|{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
+"""`a_mask.png`, `a_mask2.png`, `a_gt.png` and `a.jpg.png` all belong to `a`."""
+MAX_FILES = 200_000
 
 
 def fold(name: str) -> str:
@@ -38,20 +44,43 @@ def child(folder: Path | None, *names: str) -> Path | None:
     return next((entries[fold(name)] for name in names if fold(name) in entries), None)
 
 
-def files(folder: Path | None, suffixes: Iterable[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """In the folder and below it, without hidden files."""
-    if folder is None or not folder.is_dir():
-        return []
-    wanted = tuple(suffixes)
-    here = [p for p in folder.iterdir() if not p.is_dir() and _visible(p) and p.suffix.lower() in wanted]
-    return sorted(here, key=natural) + [p for sub in subfolders(folder) for p in files(sub, wanted)]
+def all_files(folder: Path) -> list[Path]:
+    """In the folder and below it, without hidden files. A link to a folder above it is listed, and not followed."""
+    found: list[Path] = []
+    waiting: list[tuple[Path, tuple[Path, ...]]] = [(folder, ())]
+    for _ in range(MAX_FILES):
+        if not waiting or len(found) > MAX_FILES:
+            break
+        here, above = waiting.pop()
+        above, below = (*above, here.resolve()), list[Path]()
+        for path in sorted(filter(_visible, here.iterdir()), key=natural):
+            is_followed = path.is_dir() and not any(each.is_relative_to(path.resolve()) for each in above)
+            (below if is_followed else found).append(path)
+        waiting += [(path, above) for path in reversed(below)]
+    if waiting or len(found) > MAX_FILES:
+        raise UserError(f"{folder} holds more than the limit of {MAX_FILES:,} files or folders. Give a part of it.")
+    return found
+
+
+def with_suffix(paths: Iterable[Path], suffixes: Collection[str]) -> list[Path]:
+    """A broken link is kept, so that reading it names the fault. A pipe is not, since reading it would never end."""
+    return [path for path in paths if path.suffix.lower() in suffixes and (path.is_file() or not path.exists())]
+
+
+def files(folder: Path | None) -> list[Path]:
+    """The images in the folder and below it."""
+    return with_suffix(all_files(folder), IMAGE_SUFFIXES) if folder and folder.is_dir() else []
+
+
+def relative_name(path: Path, root: Path) -> str:
+    """As messages show it."""
+    return Path(os.path.relpath(path, root)).as_posix()
 
 
 def masks_by_stem(paths: Iterable[Path]) -> dict[str, Path]:
-    """By their image's stem: `a.png`, `a_mask.png`, `a_label.png`, `a_gt.png` and `a.jpg.png` all belong to `a`."""
+    """By their image's stem."""
     found = list(paths)
-    endings = rf"([ _.-](mask|label|gt)|{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$"
-    return {re.sub(endings, "", fold(p.stem)): p for p in found} | {fold(p.stem): p for p in found}
+    return {MASK_ENDING.sub("", fold(p.stem)): p for p in found} | {fold(p.stem): p for p in found}
 
 
 def scene_of(path: Path) -> str:

@@ -109,7 +109,10 @@ def disc(radius: int) -> np.ndarray:
 
 def dilate(mask: np.ndarray, radius: int) -> np.ndarray:
     """The mask grown by `radius` pixels in every direction."""
-    return cv2.dilate(mask.astype(np.uint8), disc(radius)) > 0
+    grown, near = np.zeros(mask.shape, bool), box_around(mask, radius)
+    if mask[near].size:
+        grown[near] = cv2.dilate(mask[near].astype(np.uint8), disc(radius)) > 0
+    return grown
 
 
 def components(mask: np.ndarray) -> list[np.ndarray]:

@@ -3,22 +3,27 @@
 import hashlib
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import UnidentifiedImageError
 
+from defectbench.datasets.folders import relative_name
+from defectbench.datasets.imaging.fingerprints import fingerprint
 from defectbench.datasets.imaging.images import IntensityRange, orient, orient_points, read_image, to_rgb
 from defectbench.datasets.imaging.masks import MaskFile, MaskValue
-from defectbench.datasets.imaging.shapes import Bitmap, Shape
+from defectbench.datasets.imaging.shapes import Bitmap, Shape, painted
 from defectbench.datasets.picture import GOOD, DrawnDefect, Picture, pixel_digest
 from defectbench.datasets.records import Category, Photo, Region
 from defectbench.runtime import memo
 from defectbench.runtime.cores import cores
+from defectbench.runtime.errors import UserError
 from defectbench.runtime.hashing import digest, file_digest
 from defectbench.runtime.progress import track
 
@@ -35,9 +40,13 @@ class CheckedPhoto:
     orientation: int
     image_digest: str
     peak: int | None
-    """The largest value of a 16-bit image."""
+    """The largest value of a 16-bit image, hot pixels aside."""
     mask_digest: str = ""
     defect_pixels: int = 0
+    fingerprint: str = ""
+    """For finding near-duplicates."""
+    file_digests: tuple[tuple[Path, str], ...] = ()
+    """Of the image's file and its masks', as they were checked."""
     drawn: tuple[tuple[str, DrawnDefect], ...] = ()
     """Each instance with its type, once the item has been made a reference."""
     labelled: Bitmap | None = None
@@ -49,29 +58,37 @@ class CheckedPhoto:
 
     def mask(self) -> np.ndarray:
         """All its defects."""
-        mask, seen = np.zeros(self.size, bool), set()
-        for region in self.photo.regions:
-            if (drawn := self.draw(region)).any():
-                mask |= drawn
-                seen.add(region.label)
+        bitmaps = [(region, self.bitmap(region)) for region in self.photo.regions]
+        seen = {region.label for region, bitmap in bitmaps if bitmap.bits}
         for region in self.photo.regions:
             if region.label not in seen:
                 raise ValueError(f"{_name_of(region)} is empty; mark the defect, or move the image to the good ones")
-        return mask
+        return painted((bitmap for _, bitmap in bitmaps), self.size)
 
-    def draw(self, region: Region) -> np.ndarray:
-        """One region's mask on the upright image."""
-        if region.source is None:
+    def bitmap(self, region: Region) -> Bitmap:
+        """One region's pixels on the upright image."""
+        source, where = region.source, _name_of(region)
+        if source is None:
             raise ValueError("its mask is missing; add one, or move the image to the good ones")
-        where = _name_of(region)
         try:
-            mask = region.source.draw(self.size)
+            if isinstance(source, Shape) and source.size in (None, self.size):
+                return source.bitmap(self.size)
+            mask = source.draw(self.size)
         except UNREADABLE as error:
             raise ValueError(f"{where} is unreadable: {describe_unreadable(error)}") from error
         # Labels drawn by a tool that ignores EXIF have the stored image's sides.
         if mask.shape != self.size and (mask := orient(mask, self.orientation)).shape != self.size:
             raise ValueError(f"it is {self.size[1]}×{self.size[0]} but {where} is {mask.shape[1]}×{mask.shape[0]}")
-        return mask
+        return Bitmap.pack(mask)
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """A block that reads its files. It fails unless they are still the bytes that were checked."""
+        try:
+            yield
+        finally:
+            if any(_digest_of(path) != then for path, then in self.file_digests):
+                raise UserError(f"{self.name} or its mask changed during the run. Run the command again.")
 
     def upright(self, region: Region, points: np.ndarray) -> np.ndarray:
         """(n, 2) points of a region's shape, on the upright image."""
@@ -87,8 +104,8 @@ class CheckedPhoto:
         return [replace(self, photo=part).measured() for part in parts]
 
     def measured(self) -> "CheckedPhoto":
-        for region in self.photo.good_regions:
-            self.draw(region)  # so that a faulty one is reported before any training
+        for region in self.photo.other_regions + self.photo.ignored:
+            self.bitmap(region)  # so that a faulty one is reported before any training
         if not self.photo.regions:
             return self
         mask = self.mask()
@@ -96,6 +113,7 @@ class CheckedPhoto:
 
     def picture(self, levels: IntensityRange | None) -> Picture:
         digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{levels}" if self.peak is not None else "")
+        digest += "".join(f"-{pixel_digest(np.array(self.bitmap(area).box))}" for area in self.photo.ignored)
         types = {region.label for region in self.photo.regions}
         drawn = tuple(defect for label, defect in self.drawn if label in types)
         reader = _Reader(self, levels)
@@ -108,45 +126,50 @@ class _Reader:
     levels: IntensityRange | None
 
     def image(self) -> np.ndarray:
-        pixels, _ = read_image(self.item.photo.path, self.item.photo.embedded)
-        if pixel_digest(pixels) != self.item.image_digest:
-            raise OSError(f"{self.item.name} changed during the run; run the command again")
-        return to_rgb(pixels, self.levels)
+        photo = self.item.photo
+        with self.item.unchanged():
+            image = to_rgb(read_image(photo.path, photo.embedded)[0], self.levels)
+            if not photo.ignored:
+                return image
+            blank = painted(map(self.item.bitmap, photo.ignored), self.item.size) & ~self.item.mask()
+        return np.where(blank[..., None], np.median(image[::4, ::4], (0, 1)).astype(np.uint8), image)
 
     def mask(self) -> np.ndarray:
-        mask = self.item.mask()
-        if pixel_digest(np.packbits(mask)) != self.item.mask_digest:
-            raise OSError(f"the mask of {self.item.name} changed during the run; run the command again")
-        return mask
+        with self.item.unchanged():
+            return self.item.mask()
 
 
 def inspect_photo(photo: Photo, root: Path) -> CheckedPhoto | str:
-    """The item, or a line that says what is wrong with it."""
-    name = Path(os.path.relpath(photo.path, root)).as_posix()
+    """The item, or a line that says what is wrong with it. Files that were decoded before are only read."""
+    name = relative_name(photo.path, root)
+    if name.encode(errors="replace").decode() != name:
+        return f"{name}: its name is not UTF-8, so no label file can hold it; rename it"
+    sources = [region.source for region in photo.regions + photo.other_regions + photo.ignored]
+    files = [photo.path, *(source.path for source in sources if isinstance(source, MaskFile | MaskValue))]
+    digests = {path: _digest_of(path) for path in dict.fromkeys(files)}
+    labels = hashlib.sha256(pickle.dumps(sources)).hexdigest()
+    key = digest(list(digests.values()), photo.embedded, len(photo.regions), labels)
     try:
-        size, *others = _facts(photo, name)
+        size, *facts = memo.recall(key, lambda: _decode(photo, name))
     except ValueError as error:
         return f"{name}: {error}"
-    return CheckedPhoto(photo, name, tuple(size), *others)
+    return replace(CheckedPhoto(photo, name, tuple(size), *facts), file_digests=tuple(digests.items()))
 
 
-def _facts(photo: Photo, name: str) -> list[Any]:
-    """The fields of the photo's item from `size` on. Files that were decoded before are only read."""
-    sources = [region.source for region in photo.regions + photo.good_regions]
-    files = [photo.path, *(source.path for source in sources if isinstance(source, MaskFile | MaskValue))]
-    contents = [file_digest(path) if os.access(path, os.R_OK) and path.is_file() else "" for path in files]
-    key = digest(contents, photo.embedded, len(photo.regions), hashlib.sha256(pickle.dumps(sources)).hexdigest())
-    return memo.recall(key, lambda: _decode(photo, name))
+def _digest_of(path: Path) -> str:
+    return file_digest(path) if os.access(path, os.R_OK) and path.is_file() else ""
 
 
 def _decode(photo: Photo, name: str) -> list[Any]:
+    """The fields of the photo's item from `size` to `fingerprint`."""
     try:
         pixels, orientation = read_image(photo.path, photo.embedded)
     except UNREADABLE as error:
         raise ValueError(f"unreadable: {describe_unreadable(error)}") from error
-    peak = int(pixels.max()) if pixels.dtype == np.uint16 else None
+    peak = int(cv2.medianBlur(pixels, 3).max()) if pixels.dtype == np.uint16 else None
     item = CheckedPhoto(photo, name, pixels.shape[:2], orientation, pixel_digest(pixels), peak).measured()
-    return [item.size, item.orientation, item.image_digest, item.peak, item.mask_digest, item.defect_pixels]
+    look = fingerprint(pixels, item.mask())
+    return [item.size, item.orientation, item.image_digest, item.peak, item.mask_digest, item.defect_pixels, look]
 
 
 def inspect_category(category: Category) -> tuple[list[CheckedPhoto], list[str]]:
@@ -167,7 +190,7 @@ def _without_false_goods(items: list[CheckedPhoto]) -> list[CheckedPhoto]:
     defective = {item.image_digest for item in items if item.photo.regions}
     reason = "the same picture has a labelled defect in another file"
     return [
-        replace(item, photo=replace(item.photo, unlabelled=True, unused=reason))
+        replace(item, photo=replace(item.photo, doubt="label", unused=reason))
         if item.label == GOOD and item.image_digest in defective
         else item
         for item in items

@@ -1,14 +1,15 @@
 """An image and its mask as methods and evaluators see them: pixels on demand, and no path."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from threading import Lock
 from typing import Protocol
 
 import numpy as np
 from cachetools import LRUCache
 
-from defectbench.datasets.imaging.shapes import Bitmap, Polygon
+from defectbench.datasets.imaging.shapes import Bitmap, Polygon, painted
 
 GOOD = "good"
 NO_TYPE = "untyped_mark"
@@ -57,6 +58,8 @@ class Picture:
     """A reference's instances. Empty if its labels are a mask file, which knows none."""
     labelled: Bitmap | None = field(default=None, repr=False)
     """All that is labelled in a reference's image, of any type. None where that is its mask."""
+    labels: tuple[tuple[str, Bitmap], ...] = field(default=(), repr=False)
+    """The user's instances with their classes, where a detector is tested on those and not on the mask's parts."""
 
     def image(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB. It is a copy: torch and OpenCV write even into an array marked read-only."""
@@ -87,6 +90,25 @@ class _Arrays:
 
     def mask(self) -> np.ndarray:
         return self.region
+
+
+@dataclass(frozen=True)
+class _Remasked:
+    original: Picture
+    region: Bitmap
+
+    def image(self) -> np.ndarray:
+        return self.original.image()
+
+    def mask(self) -> np.ndarray:
+        return painted([self.region], self.original.size)
+
+
+def boxed(picture: Picture, box: Sequence[float]) -> Picture:
+    """With a box for its mask. `box` is left, top, right and bottom."""
+    left, top, right, bottom = map(round, box)
+    region = Bitmap.pack(np.ones((max(1, bottom - top), max(1, right - left)), bool), left, top)
+    return replace(picture, digest=f"{picture.digest}-{region.box}", _pixels=_Remasked(picture, region))
 
 
 def from_arrays(name: str, label: str, image: np.ndarray, mask: np.ndarray | None = None) -> Picture:

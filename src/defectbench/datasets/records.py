@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from defectbench.datasets.imaging.masks import MaskReading
 from defectbench.datasets.picture import GOOD
 
 COMBINED = "combined"
@@ -13,6 +14,18 @@ UNTYPED = "defect"
 UNLABELLED = "unlabelled"
 
 Subset = Literal["train", "val", "test", ""]
+Doubt = Literal["", "label", "name", "silence"]
+"""What keeps an image without a labelled defect from being good, from the strongest to the weakest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declarations:
+    """What the user says of the data. It outranks every guess."""
+
+    normals: str = ""
+    defects: tuple[str, ...] = ()
+    group: str = ""
+    masks: MaskReading = "auto"
 
 
 class MaskSource(Protocol):
@@ -41,10 +54,14 @@ class Photo:
     """`path` is a LabelMe file with the image inside it."""
     unused: str = ""
     """Why the image is left out."""
-    unlabelled: bool = False
-    """It has no labelled defect, and is not known to be good."""
-    good_regions: tuple[Region, ...] = ()
-    """Shapes of a class such as `ok`. They are no defects, but they are the user's labels."""
+    doubt: Doubt = ""
+    good_because: str = "their folder is named so"
+    origin: dict[str, Any] | None = field(default=None, hash=False)
+    """The manifest's entry, if the image is synthetic. Nothing learns from it, and nothing is tested on it."""
+    other_regions: tuple[Region, ...] = ()
+    """Shapes of a class such as `ok` or `rivet`. They are no defects, but they are the user's labels."""
+    ignored: tuple[Region, ...] = ()
+    """Areas that nobody could judge. They are blanked, or a model would learn them as background."""
     outlines: tuple[Region, ...] = ()
     """The same defects in a second format, such as masks beside boxes."""
 
@@ -54,7 +71,7 @@ class Photo:
 
     @property
     def label(self) -> str:
-        if self.unlabelled:
+        if self.doubt:
             return UNLABELLED
         labels = {region.label for region in self.regions}
         return COMBINED if len(labels) > 1 else next(iter(labels), GOOD)
@@ -84,3 +101,5 @@ class Category:
     is_export: bool = False
     """Read from a labelling tool's files, in which an image may be good in one place and defective in another."""
     classes: Classes = field(default_factory=Classes)
+    other_files: dict[Path, str] | None = None
+    """Of a user's own data: each file that is no photograph, with why it is left out, or nothing if it is used."""

@@ -1,7 +1,7 @@
 """Names as people type them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from defectbench.runtime.hashing import digest
@@ -32,3 +32,8 @@ def file_name(text: str) -> str:
     """A user's name as one path component. Where characters had to go, a digest keeps it distinct."""
     safe = re.sub(r"[^\w +=,.-]", "_", text).strip(" .")[:60]
     return text if safe == text and text else f"{safe or '_'}-{digest(text)[:6]}"
+
+
+def listing(names: Sequence[str], limit: int = 20) -> str:
+    """Names for a message, cut short if they are many."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

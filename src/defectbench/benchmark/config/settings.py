@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError
 
 from defectbench.benchmark.config import names
 from defectbench.benchmark.config.labels import as_text, parse_label
@@ -14,6 +14,7 @@ from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.networks.config import NetworkSources
 from defectbench.runtime.devices import Device, Precision
 from defectbench.runtime.errors import UserError, unknown
+from defectbench.runtime.naming import several
 from defectbench.runtime.settings import Count, Whole
 
 Changes = dict[str, Any]
@@ -24,7 +25,13 @@ Level = Annotated[int, Field(ge=0, le=65535)]
 @dataclass(frozen=True, kw_only=True)
 class DataConfig:
     normals: str = ""
-    """A further folder of good images."""
+    """A folder of good images: a further one, or one of the export whose images have no labels."""
+    defects: Annotated[str, BeforeValidator(lambda names: ",".join(several(names)))] = ""
+    """The classes that are defects, with commas between them. The others are kept, and not generated."""
+    group: str = ""
+    """A regular expression. Images whose paths give the same match stay on one side of every split."""
+    masks: Literal["auto", "binary", "inverted", "classes", "instances"] = "auto"
+    """What the values of a mask with no label map mean. `inverted` has a white background."""
     allowed: str = ""
     """A mask image of where defects may go."""
     kind: Literal["auto", "object", "texture"] = "auto"

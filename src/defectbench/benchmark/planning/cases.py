@@ -14,11 +14,12 @@ from defectbench.datasets.imaging.images import IntensityRange
 from defectbench.datasets.imaging.masks import MaskFile
 from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import Picture, Support, from_arrays
-from defectbench.datasets.records import Category
+from defectbench.datasets.records import Category, Declarations
 from defectbench.datasets.split import Split, benchmark_split, by_label, draw_shots, intensity_range
 from defectbench.runtime import memo
 from defectbench.runtime.errors import UserError
 from defectbench.runtime.hashing import derive_seed, digest
+from defectbench.runtime.naming import several
 from defectbench.runtime.progress import say
 
 
@@ -44,11 +45,11 @@ class Case:
 
 def open_dataset(setup: Setup, download: bool) -> Dataset:
     """Find the request's categories and their labels. No image is decoded."""
-    request = setup.request
-    normals = setup.settings.data.normals
+    request, data = setup.request, setup.settings.data
+    declared = Declarations(normals=data.normals, defects=several(data.defects), group=data.group, masks=data.masks)
     if download:
         setup.require_hardware()
-    dataset = find_dataset(request.dataset, request.data, setup.out / "store", request.categories, normals, download)
+    dataset = find_dataset(request.dataset, request.data, setup.out / "store", request.categories, declared, download)
     for category in dataset.categories:
         require_outside(setup.out, "--out", category.root)
     return dataset

@@ -1,6 +1,6 @@
 """How a dataset is read and split, for its owner to confirm."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,15 @@ import numpy as np
 from defectbench.benchmark.config.request import Request
 from defectbench.benchmark.config.setup import resolve
 from defectbench.benchmark.planning.cases import category_seed, choose_levels, make_case, open_dataset
+from defectbench.datasets.account import ACCOUNT, account
 from defectbench.datasets.catalog import read_all, reading_notes
 from defectbench.datasets.imaging.foreground import foreground, is_texture
 from defectbench.datasets.imaging.images import IntensityRange
 from defectbench.datasets.imaging.sheets import CELL, close_up, outlined, whole, write_sheet
 from defectbench.datasets.inspection import CheckedPhoto
-from defectbench.datasets.picture import GOOD, Support, from_arrays
+from defectbench.datasets.picture import GOOD, Support
 from defectbench.datasets.split import Split, benchmark_split, by_label, draw_shots
+from defectbench.runtime.files import write_json
 from defectbench.runtime.naming import file_name
 
 SHOWN_PER_TYPE = 8
@@ -63,6 +65,9 @@ def check_data(request: Request, draw_sheets: bool) -> Checked:
                 "`bench` needs some: name a folder of them with --set data.normals=DIR."
             )
         folder = setup.out / "sheets" / file_name(dataset.name.partition(" (")[0]) / file_name(name)
+        if draw_sheets and categories[name].other_files is not None:
+            write_json(folder / ACCOUNT, asdict(account(categories[name], items[name])))
+            notes.append(f"Every file of {name} is listed in {folder / ACCOUNT}")
         if draw_sheets and by_label(items[name]):
             sheets.append(folder / "labels.png")
             _overlay_sheet(sheets[-1], name, items[name], levels)
@@ -83,7 +88,7 @@ def _overlay_sheet(path: Path, category: str, items: list[CheckedPhoto], levels:
             picture = item.picture(levels)
             mask = picture.mask()
             near = close_up(mask if mask.any() else ~mask)
-            tile = np.hstack([whole(picture, mask), outlined(near.image(picture.image()), near.mask(mask))])
+            tile = np.hstack([whole(picture.image(), mask), outlined(near.image(picture.image()), near.mask(mask))])
             tiles.append((f"{label}: {Path(item.name).name}", tile))
     write_sheet(path, f"{category}: the frame and a close-up, with the labels outlined", tiles, 4)
 
@@ -94,5 +99,5 @@ def _foreground_sheet(path: Path, support: Support, kind: str) -> None:
     for picture in support.normals[::step][:SHOWN_NORMALS]:
         allowed, image = foreground(support, picture), picture.image()
         image[~allowed] = image[~allowed] // 2 + np.array([0, 60, 110], np.uint8)
-        tiles.append((Path(picture.name).name, whole(from_arrays(picture.name, GOOD, image), allowed, 2 * CELL)))
+        tiles.append((Path(picture.name).name, whole(image, allowed, 2 * CELL)))
     write_sheet(path, f"{support.category}, taken for {kind}: the blue areas are background", tiles, 4)

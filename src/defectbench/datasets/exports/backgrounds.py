@@ -1,6 +1,6 @@
 """Labelled images as backgrounds for new defects, where an export has no good image to train on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -44,12 +44,21 @@ class Background(Picture):
         return np.where(dilate(self.original.mask(), RIM)[..., None], self.original.image(), sample.image())
 
 
+def without_other_types(part: Picture, whole: Picture) -> Picture:
+    """An image as a reference of one type, with the other types painted over. A detector would learn to miss those."""
+    if part.label == whole.label:
+        return part
+    return replace(part, digest=f"{part.digest}-{whole.digest}", _pixels=_Healed(whole, part))
+
+
 @dataclass(frozen=True)
 class _Healed:
     original: Picture
+    kept: Picture | None = None
 
     def image(self) -> np.ndarray:
-        image, hole = self.original.image(), dilate(self.original.mask(), RIM)
+        image, kept = self.original.image(), self.mask()
+        hole = dilate(self.original.mask() & ~kept, RIM) & ~kept
         zoom = min(1.0, INPAINTING_SIDE / max(hole.shape))
         height, width = (max(1, round(side * zoom)) for side in hole.shape)
         small_hole = cv2.resize(hole.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA) > 0
@@ -57,4 +66,4 @@ class _Healed:
         return np.where(hole[..., None], resize_image(filled, *hole.shape), image)
 
     def mask(self) -> np.ndarray:
-        return np.zeros(self.original.size, bool)
+        return self.kept.mask() if self.kept else np.zeros(self.original.size, bool)

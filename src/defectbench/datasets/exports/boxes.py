@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import binary_fill_holes, distance_transform_edt
 
 from defectbench.datasets.imaging.images import IntensityRange
-from defectbench.datasets.imaging.shapes import Bitmap, Shape
+from defectbench.datasets.imaging.shapes import Bitmap, Shape, painted
 from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import DrawnDefect
 from defectbench.datasets.records import Region
@@ -38,27 +38,34 @@ def with_defects_found(item: CheckedPhoto, levels: IntensityRange | None) -> Che
     """The item with its instances listed, and each box narrowed to the defect in it."""
     if len(item.photo.regions) == 1 and not isinstance(item.photo.regions[0].source, Shape):
         return item
-    picture, labelled = item.picture(levels), item.mask()
-    outlines = np.zeros(item.size, bool)
-    for outline in item.photo.outlines:
-        if _corners(item, outline) is None:
-            outlines |= item.draw(outline)
+    image, labelled = item.picture(levels).image(), item.mask()
+    masks = painted((item.bitmap(each) for each in item.photo.outlines if _corners(item, each) is None), item.size)
     regions, drawn = [], []
     for region in item.photo.regions:
-        mask, corners = item.draw(region), _corners(item, region)
-        if not mask.any():
+        bitmap, corners = item.bitmap(region), _corners(item, region)
+        if not bitmap.bits:
             continue
         if corners is not None:
-            model_made = not (mask & outlines).any()  # the user's own mask of that defect is preferred
-            found = mask & (find_defect(picture.image(), corners, labelled & ~mask) if model_made else outlines)
-            mask = found if found.any() else mask
-            region = replace(region, source=Shape(bitmaps=(Bitmap.pack(mask),), model_made=model_made))
+            near = _surroundings(bitmap)
+            top, left = near[0].start, near[1].start
+            mask = painted([bitmap], labelled[near].shape, left, top)
+            found = mask & masks[near]  # the user's own mask of that defect is preferred
+            if model_made := not found.any():
+                found = mask & find_defect(image[near], corners - (left, top), labelled[near] & ~mask)
+            bitmap = Bitmap.pack(found, left, top) if found.any() else bitmap
+            region = replace(region, source=Shape(bitmaps=(bitmap,), model_made=model_made))
         regions.append(region)
         box = None if corners is None else tuple(corners.round(2).ravel().tolist())
-        drawn.append((region.label, DrawnDefect(Bitmap.pack(mask), box)))
+        drawn.append((region.label, DrawnDefect(bitmap, box)))
     has_instances = all(isinstance(region.source, Shape) for region in regions)  # a mask file knows none
     item = replace(item, drawn=tuple(drawn if has_instances else ()), labelled=Bitmap.pack(labelled))
     return replace(item, photo=replace(item.photo, regions=tuple(regions))).measured()
+
+
+def _surroundings(box: Bitmap) -> tuple[slice, slice]:
+    """All of the frame that the search in this box looks at."""
+    (left, top, right, bottom), margin = box.box, 16 + max(box.size)
+    return slice(max(0, top - margin), bottom + margin), slice(max(0, left - margin), right + margin)
 
 
 def _corners(item: CheckedPhoto, region: Region) -> np.ndarray | None:

@@ -31,11 +31,22 @@ def open_image(path: Path, embedded: bool = False) -> Image.Image:
     return image
 
 
+def upright(stored: Image.Image) -> Image.Image:
+    """Its pixels, turned as its EXIF says. A further page would be lost, unless it is only a smaller preview."""
+    size = stored.size
+    if stored.format != "MPO" and (count := getattr(stored, "n_frames", 1)) > 1:
+        stored.seek(1)
+        if count > 2 or stored.width >= size[0]:
+            raise ValueError(f"it has {count} pages; save the one that shows the defects, or three as one RGB image")
+        stored.seek(0)
+    return ImageOps.exif_transpose(stored)
+
+
 def read_image(path: Path, embedded: bool = False) -> tuple[np.ndarray, int]:
     """(H, W, 3) uint8 or (H, W) uint16, and the EXIF orientation that was applied."""
     with open_image(path, embedded) as stored:
         orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-        image = ImageOps.exif_transpose(stored)
+        image = upright(stored)
     if image.mode == "F":
         raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
     if image.mode.startswith("I"):

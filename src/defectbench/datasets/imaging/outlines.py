@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from defectbench.datasets.imaging.shapes import Bitmap
+
 Box = tuple[int, int, int, int]
 """Left, top, width and height."""
 
@@ -16,6 +18,12 @@ def instances(mask: np.ndarray, min_area: int = 1) -> list[tuple[Box, np.ndarray
         for label, (x, y, w, h, area) in enumerate(stats.tolist())
         if label and area >= threshold
     ]
+
+
+def parts(mask: Bitmap, min_area: int = 1) -> list[Bitmap]:
+    """The 8-connected ones."""
+    found = instances(mask.pixels(), min_area) if mask.bits else []
+    return [Bitmap.pack(part, mask.left + x, mask.top + y) for (x, y, _, _), part in found]
 
 
 def polygon(box: Box, part: np.ndarray) -> np.ndarray:
@@ -37,10 +45,13 @@ def joined(rings: list[np.ndarray]) -> np.ndarray:
     return outline[(outline != np.roll(outline, 1, 0)).any(1)]
 
 
-def yolo_rows(mask: np.ndarray, class_id: int, polygons: bool, min_area: int = 1) -> list[str]:
-    """A YOLO label row for each connected part of the mask."""
-    scale, rows = np.array(mask.shape[::-1]), []
-    for (x, y, w, h), part in instances(mask, min_area):
-        points = polygon((x, y, w, h), part) if polygons else np.array([[x + w / 2, y + h / 2], [w, h]])
-        rows.append(" ".join([str(class_id), *(f"{value:.7f}" for value in (points / scale).ravel())]))
-    return rows
+def outline(part: Bitmap) -> np.ndarray:
+    """One (n, 2) polygon about all its pieces."""
+    return joined([polygon((each.left, each.top, *each.size[::-1]), each.pixels()) for each in parts(part)])
+
+
+def yolo_row(part: Bitmap, size: tuple[int, int], class_id: int, as_polygon: bool) -> str:
+    """Its label in a frame of that height and width."""
+    corners = np.reshape(part.box, (2, 2))
+    points = outline(part) if as_polygon else np.array([corners.mean(0), corners[1] - corners[0]])
+    return " ".join([str(class_id), *(f"{value:.7f}" for value in (points / size[::-1]).ravel())])

@@ -1,10 +1,12 @@
 """The shapes of label files, and their masks. Coordinates run along pixel edges, and angles are clockwise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
+import cv2
 import numpy as np
 
 from defectbench.datasets.geometry import bounds
@@ -36,12 +38,29 @@ class Bitmap:
     def area(self) -> int:
         return int.from_bytes(self.bits).bit_count()
 
-    def paint(self, canvas: np.ndarray) -> None:
-        """Set this patch's pixels, as far as they lie on the canvas."""
-        rows, columns = np.divmod(np.flatnonzero(np.unpackbits(np.frombuffer(self.bits, np.uint8))), self.size[1] or 1)
-        rows, columns = rows + self.top, columns + self.left
-        inside = (rows >= 0) & (rows < canvas.shape[0]) & (columns >= 0) & (columns < canvas.shape[1])
-        canvas[rows[inside], columns[inside]] = True
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        return self.left, self.top, self.left + self.size[1], self.top + self.size[0]
+
+    def pixels(self) -> np.ndarray:
+        """Those of its box."""
+        count = self.size[0] * self.size[1]
+        return np.unpackbits(np.frombuffer(self.bits, np.uint8), count=count).reshape(self.size).view(bool)
+
+    def paint(self, canvas: np.ndarray, left: int = 0, top: int = 0, value: bool = True) -> None:
+        """Set this patch's pixels, as far as they lie on a canvas whose corner is at `left` and `top`."""
+        x, y = self.left - left, self.top - top
+        under = canvas[max(0, y) : max(0, y + self.size[0]), max(0, x) : max(0, x + self.size[1])]
+        under[self.pixels()[max(0, -y) :, max(0, -x) :][: under.shape[0], : under.shape[1]]] = value
+
+
+def painted(bitmaps: Iterable[Bitmap], size: tuple[int, int], left: int = 0, top: int = 0) -> np.ndarray:
+    """A mask of that size and corner, with all these on it."""
+    canvas = np.zeros(size, bool)
+    for bitmap in bitmaps:
+        bitmap.paint(canvas, left, top)
+    return canvas
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +85,8 @@ class Shape:
 
     def points(self, size: tuple[int, int]) -> list[np.ndarray]:
         """Each polygon as (n, 2) pixels. `size` is the image's."""
-        return [np.reshape(flat, (-1, 2)) * (size[::-1] if self.relative else 1.0) for flat in self.polygons]
+        scale = size[::-1] if self.relative else 1.0
+        return [_with_area(np.reshape(flat, (-1, 2)) * scale, self.size or size) for flat in self.polygons]
 
     @property
     def is_polygons_only(self) -> bool:
@@ -88,28 +108,56 @@ class Shape:
 
     def draw(self, size: tuple[int, int]) -> np.ndarray:
         """A boolean mask, at the stated size if there is one."""
-        from pycocotools import mask as coco
+        return painted([self.bitmap(size)], self.size or size)
 
-        height, width = self.size or size
+    def bitmap(self, size: tuple[int, int]) -> Bitmap:
+        """The same, at the cost of its own box and not of a frame."""
+        height, width = size = self.size or size
         require_drawable(height, width)
-        mask = np.zeros((height, width), bool)
-        for points in self.points((height, width)):
-            if not (np.abs(points) <= 2 * max(height, width)).all():
-                raise ValueError("a shape lies far outside the image")
-            drawn = coco.decode(coco.frPyObjects([points.ravel().tolist()], height, width))[..., 0] > 0
-            x, y = points.mean(0).astype(int)
-            if not drawn.any() and 0 <= x < width and 0 <= y < height:  # thinner than a pixel, but labelled
-                drawn[y, x] = True
-            mask |= drawn
-        for bitmap in self.bitmaps:
-            bitmap.paint(mask)
+        parts = [*(_filled(points, size) for points in self.points(size)), *self.bitmaps]
         if runs := self.runs:
-            if tuple(runs["size"]) != (height, width):
+            if tuple(runs["size"]) != size:
                 raise ValueError(f"a run-length mask is {runs['size'][1]}×{runs['size'][0]}, not {width}×{height}")
-            mask |= coco.decode(coco.frPyObjects(runs, height, width) if isinstance(runs["counts"], list) else runs) > 0
+            parts.append(_unrolled(tuple(runs["counts"]) if isinstance(runs["counts"], list) else runs["counts"], size))
+        boxes = np.clip([part.box for part in parts if part.bits] or [(0, 0, 0, 0)], 0, (width, height) * 2)
+        (left, top), (right, bottom) = boxes.min(0)[:2].tolist(), boxes.max(0)[2:].tolist()
+        canvas = painted(parts, (max(1, bottom - top), max(1, right - left)), left, top)
         for background in self.erased:
-            mask &= ~background.draw(size)
-        return mask
+            background.bitmap(size).paint(canvas, left, top, value=False)
+        return Bitmap.pack(canvas, left, top)
+
+
+def _with_area(points: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A box of no width is a line one pixel wide, as in VOC, whose coordinates count pixels."""
+    low, high = points.min(0), points.max(0)
+    if (low < high).all():
+        return points
+    low = np.where(low < high, low, np.minimum(low, np.array(size[::-1]) - 1))
+    return np.reshape(rectangle(*low, *np.maximum(high, low + 1)), (4, 2))  # type: ignore[call-arg]
+
+
+def _filled(points: np.ndarray, size: tuple[int, int]) -> Bitmap:
+    from pycocotools import mask as coco
+
+    if not (np.abs(points) <= 2 * max(size)).all():
+        raise ValueError("a shape lies far outside the image")
+    corner = np.clip(np.floor(points.min(0)) - 1, 0, np.array(size[::-1]) - 1).astype(int)
+    width, height = (np.clip(np.ceil(points.max(0)) + 1, corner + 1, size[::-1]) - corner).astype(int).tolist()
+    drawn = np.ascontiguousarray(coco.decode(coco.frPyObjects([(points - corner).ravel().tolist()], height, width)))
+    if not drawn.any():  # thinner than a pixel, but labelled
+        cv2.polylines(drawn, [np.floor(points - corner).astype(np.int32)], isClosed=True, color=1)
+    return Bitmap.pack(drawn[..., 0] > 0, *corner.tolist())
+
+
+@lru_cache(4096)
+def _unrolled(counts: str | tuple[int, ...], size: tuple[int, int]) -> Bitmap:
+    from pycocotools import mask as coco
+
+    runs: Any = {"size": size, "counts": counts}
+    if isinstance(counts, tuple):
+        runs = coco.frPyObjects(runs | {"counts": list(counts)}, *size)
+    x, y, width, height = coco.toBbox(runs).astype(int).tolist()
+    return Bitmap.pack(coco.decode(runs)[y : y + height + 1, x : x + width + 1] > 0, x, y)
 
 
 def require_drawable(height: int, width: int) -> None:

@@ -43,14 +43,12 @@ def outlined(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
     return marked
 
 
-def whole(picture: Picture, mask: np.ndarray, size: int = CELL) -> np.ndarray:
+def whole(image: np.ndarray, mask: np.ndarray, size: int = CELL) -> np.ndarray:
     """The frame at its own proportions, with even the smallest mask outlined."""
-    height, width = (max(1, round(side * size / max(picture.size))) for side in picture.size)
+    height, width = (max(1, round(side * size / max(mask.shape))) for side in mask.shape)
     small = cv2.resize(mask.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA)
     cell = np.full((size, size, 3), 255, np.uint8)
-    cell[:height, :width] = outlined(
-        resize_image(picture.image(), height, width), small > (0.3 if small.max() > 0.9 else 0)
-    )
+    cell[:height, :width] = outlined(resize_image(image, height, width), small > (0.3 if small.max() > 0.9 else 0))
     return cell
 
 
@@ -62,7 +60,7 @@ def sample_strip(reference: Picture | None, normal: Picture | None, result: Pict
         blank if normal is None else near.image(normal.image()),
         (near.mask(result.mask()) * np.uint8(255))[..., None].repeat(3, 2),
         near.image(result.image()),
-        whole(result, result.mask()),
+        whole(result.image(), result.mask()),
     ]
     return np.hstack(cells)
 

@@ -78,9 +78,11 @@ def _yaml_names(path: Path, document: dict[str, Any]) -> dict[int, str]:
         names = document.get("names") or [f"class_{index}" for index in range(min(int(document["nc"]), 10_000))]
         if isinstance(names, str):
             raise ValueError("`names` must be a list, such as [scratch, dent]")
-        pairs = names.items() if isinstance(names, dict) else enumerate(names)
-        return {int(key): str(name).strip() for key, name in pairs}
-    except (TypeError, ValueError) as error:
+        pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
+        if not all(isinstance(name, str) for _, name in pairs):  # with aliases, a nested list can be endless
+            raise ValueError("each name must be plain text")
+        return {int(key): name.strip() for key, name in pairs}
+    except (TypeError, ValueError, KeyError) as error:
         raise UserError(f"Cannot read the class names in {path}: {error}") from error
 
 

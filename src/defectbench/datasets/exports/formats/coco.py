@@ -30,6 +30,8 @@ def read(findings: Findings, source: Path, document: Any) -> None:
         annotations[str(annotation["image_id"])].append(annotation)
     if len({str(entry["id"]) for entry in document["images"]}) < len(document["images"]):
         raise ValueError("several images have the same id, so it is not clear whose the annotations are")
+    if any(annotation.get("keypoints") for own in annotations.values() for annotation in own):
+        findings.notes.append(f"The keypoints in {findings.files.name(source)} are not read, and will not be written.")
     subset = words.subset_mentioned(source.stem)
     for entry in document["images"]:
         size, regions, flags = stated_size(entry.get("height"), entry.get("width")), [], []

@@ -26,6 +26,7 @@ def read(findings: Findings, source: Path, document: Element) -> None:
     for entry in document.findall("image"):
         size, subset = stated_size(entry.get("height"), entry.get("width")), entry.get("subset", common_subset)
         drawn = [child for child in entry if child.tag != "tag" and child.get("outside") != "1"]
+        drawn.sort(key=lambda child: number(child.get("z_order", 0)))
         regions = grouped((class_name(child.get("label")), _group(child), _shape(child, size)) for child in drawn)
         if image := findings.listed_image(entry.attrib["name"], source, subset):
             said = Statement(

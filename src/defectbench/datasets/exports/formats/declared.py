@@ -11,6 +11,7 @@ from defectbench.datasets.exports.formats.findings import Findings
 from defectbench.datasets.exports.tables import read_text
 from defectbench.datasets.folders import IMAGE_SUFFIXES, fold
 from defectbench.datasets.records import Subset
+from defectbench.runtime.errors import UserError
 
 LIST_NAME = re.compile(rf"(autosplit_)?({'|'.join(words.SUBSETS)}|default|trainval)(_list|\d{{4}})?")
 
@@ -22,9 +23,11 @@ def read(findings: Findings, yamls: dict[Path, dict[str, Any]]) -> list[Path]:
     for source, document in yamls.items():
         own: dict[Subset, set[Path]] = defaultdict(set)
         for key, subset in words.SUBSETS.items():
-            entries = document.get(key) or []
+            entries, base = document.get(key) or [], document.get("path", "")
             for entry in entries if isinstance(entries, list) else [entries]:
-                if target := _locate(findings, source, str(document.get("path", "")), str(entry)):
+                if not isinstance(entry, str) or not isinstance(base, str):
+                    raise UserError(f"In {source}, `path` must be a path, and `{key}` a path or a list of paths.")
+                if target := _locate(findings, source, base, entry):
                     own[subset] |= _images(findings, target)
                     lists.append(target)
         for subset, images in _without_repeats(own).items():

@@ -12,13 +12,15 @@ import numpy as np
 from PIL import Image
 
 from defectbench.datasets.exports.formats import words
-from defectbench.datasets.folders import IMAGE_SUFFIXES, files, fold
+from defectbench.datasets.folders import IMAGE_SUFFIXES, MASK_ENDING, all_files, fold, relative_name, with_suffix
 from defectbench.datasets.imaging.images import open_image
 from defectbench.datasets.inspection import UNREADABLE
+from defectbench.runtime.errors import UserError
 
 TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson", ".xml", ".txt", ".csv", ".tsv", ".yaml", ".yml", ".names", ".labels")
 
-MASK_ENDING = re.compile(rf"([ _.-](mask|label|gt|seg)|{'|'.join(map(re.escape, IMAGE_SUFFIXES))})$")
+MAX_TEXT_BYTES = 256 * 10**6
+
 MASK_START = re.compile(r"^(mask|label|gt|seg)[ _.-]?")
 PREVIEW_ENDING = re.compile(rf"[ _.-]({'|'.join(words.PREVIEW_WORDS)}|annotated|boxes|bbox|result|thumb)$")
 TRAINING_PLOT = re.compile(
@@ -34,21 +36,27 @@ class ExportFiles:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        found = files(root, IMAGE_SUFFIXES + TEXT_SUFFIXES)
-        self.images = [path for path in found if path.suffix.lower() in IMAGE_SUFFIXES]
+        self.all = all_files(root)
+        self.images = with_suffix(self.all, IMAGE_SUFFIXES)
         self._base = _common_folder(self.images) or root
         self._by_stem = _index(self.images, lambda path: fold(path.stem))
         self._by_place = _index(self.images, lambda path: (str(path.parent), fold(path.stem)))
-        self.texts = [p for p in found if p.suffix.lower() in TEXT_SUFFIXES and not self._in_preview_folder(p)]
+        self.texts = [path for path in with_suffix(self.all, TEXT_SUFFIXES) if not self._in_preview_folder(path)]
+        for path in self.texts:
+            if path.exists() and path.stat().st_size > MAX_TEXT_BYTES:
+                raise UserError(f"{path} is larger than the limit of {MAX_TEXT_BYTES // 10**6} MB for a label file.")
         kinds = _index(self.images, self._kind)
         self.photographs, self.masks, self.previews = kinds["photograph"], kinds["mask"], kinds["preview"]
-        self._photographs_by_stem = _index(self.photographs, lambda path: fold(path.stem))
         self._photographs_by_batch = _index(self.photographs, lambda path: (self._batch(path), fold(path.stem)))
         self._photographs_by_loose_stem = _index(self.photographs, lambda path: _loose(path.stem))
+        self._photographs_by_ending: dict[tuple[str, ...], list[Path]] = defaultdict(list)
+        for path in self.photographs:
+            for ending in _endings(path.parent, path.stem):
+                self._photographs_by_ending[ending].append(path)
 
     def name(self, path: Path) -> str:
         """As messages show it."""
-        return Path(os.path.relpath(path, self.root)).as_posix()
+        return relative_name(path, self.root)
 
     def with_suffix(self, *suffixes: str) -> list[Path]:
         """The text files of these kinds."""
@@ -60,12 +68,14 @@ class ExportFiles:
 
     def named_like(self, stem: str) -> list[Path]:
         """The photographs of this name, in any folder."""
-        return self._photographs_by_stem.get(fold(stem)) or self._photographs_by_loose_stem.get(_loose(stem), [])
+        return self._photographs_by_ending.get((fold(stem),)) or self._photographs_by_loose_stem.get(_loose(stem), [])
 
     def owners(self, label: Path, stem: str | None = None) -> list[Path]:
         """The photographs that a file for one image may belong to. More than one means that it is not clear."""
         stem, home = label.stem if stem is None else stem, self._batch(label)
-        found = self._photographs_by_batch.get((home, fold(stem))) or self.named_like(stem)
+        in_namesake_folder = self._photographs_by_ending.get(_endings(label.parent, stem)[1], [])
+        found = self._photographs_by_batch.get((home, fold(stem)))
+        found = found or (in_namesake_folder if len(in_namesake_folder) == 1 else self.named_like(stem))
         related = [path for path in found if self._batch(path) <= home or home <= self._batch(path)]
         if related or home in self._batches:  # the label's own batch of photographs lacks the image
             found = related
@@ -84,8 +94,11 @@ class ExportFiles:
         wanted = stated_path(stated)
         stem = wanted.stem if wanted.suffix in IMAGE_SUFFIXES else wanted.name
         subset = words.subset_mentioned(hint or source.stem)
+        # Thousands may share the name, so only those at the stated place, or else with its longest ending, are weighed.
+        endings = _endings(source.parent / wanted.parent, stem)[-1], *reversed(_endings(wanted.parent, stem)[1:])
+        likeliest = next(filter(None, map(self._photographs_by_ending.get, endings)), None)
         return _narrow(
-            self.named_like(stem) or self._by_stem.get(stem, []),
+            likeliest or self.named_like(stem) or self._by_stem.get(stem, []),
             lambda path: fold(path.suffix) == wanted.suffix,
             lambda path: fold(path.as_posix()).endswith(fold(f"{source.parent.as_posix()}/{wanted}")),
             lambda path: shared_ending(path.parent, wanted.parent),
@@ -112,7 +125,7 @@ class ExportFiles:
             return "preview"
         if any(fold(folder).endswith("_json") for folder in folders) and stem in ("img", "label", "label_viz"):
             return "preview"  # LabelMe's own export of one image
-        if any(map(_is_mask_folder, folders)):
+        if any(map(_is_mask_folder, folders)) or (self._base != self.root and _is_mask_folder(path.parent.name)):
             return "mask"
         if self._is_derived(stem, MASK_ENDING) and (Path(stem).suffix not in IMAGE_SUFFIXES or looks_like_mask(path)):
             return "mask"
@@ -120,10 +133,10 @@ class ExportFiles:
             named & (words.LABEL_WORDS | words.MASK_WORDS) or MASK_ENDING.search(stem) or MASK_START.match(stem)
         )
         twins = self._by_stem[stem] if may_be_mask else self._by_place[str(path.parent), stem]
-        rivals = [other for other in twins if other != path]
-        if may_be_mask and not rivals:
+        rival = next((other for other in twins if other != path), None)
+        if may_be_mask and not rival:
             return "mask" if looks_like_mask(path) else "photograph"
-        if rivals and looks_like_mask(path) and flatness(path) > flatness(rivals[0]):
+        if rival and looks_like_mask(path) and flatness(path) > flatness(rival):
             return "mask"
         return "photograph"
 
@@ -134,7 +147,15 @@ class ExportFiles:
 
 @lru_cache(4096)
 def _batch_of(folder: Path, root: Path) -> frozenset[str]:
-    return frozenset(fold(part) for part in folder.relative_to(root).parts if not words.is_layout(part))
+    """Of a folder like `img_007`, only the number counts."""
+    parts = folder.relative_to(root).parts
+    return frozenset(re.sub(r"\D", "", part) if words.is_layout(part) else fold(part) for part in parts) - {""}
+
+
+def _endings(folder: PurePath, stem: str) -> list[tuple[str, ...]]:
+    """From the stem alone to the whole path."""
+    parts = tuple(map(fold, (*folder.parts, stem)))
+    return [parts[-length:] for length in range(1, len(parts) + 1)]
 
 
 def _is_mask_folder(name: str) -> bool:
@@ -197,7 +218,8 @@ def _narrow(paths: list[Path], *scores: Callable[[Path], int]) -> list[Path]:
     for score in scores:
         if len(paths) > 1:
             values = [score(path) for path in paths]
-            paths = [path for path, value in zip(paths, values, strict=True) if value == max(values)]
+            best = max(values)
+            paths = [path for path, value in zip(paths, values, strict=True) if value == best]
     return paths
 
 

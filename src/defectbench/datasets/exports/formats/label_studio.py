@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from defectbench.datasets.exports.formats import words
 from defectbench.datasets.exports.formats.findings import Findings, Statement, class_name, number, stated_size
 from defectbench.datasets.folders import IMAGE_SUFFIXES
 from defectbench.datasets.imaging import shapes
@@ -15,6 +16,8 @@ from defectbench.datasets.imaging.shapes import Bitmap, Shape
 from defectbench.datasets.records import Region
 
 NAME = "Label Studio JSON"
+
+GEOMETRY = ("x", "y", "width", "height", "radiusX", "radiusY", "rotation", "points", "rle")
 
 Result = dict[str, Any]
 """A region or a choice, with its `value` merged in."""
@@ -32,12 +35,14 @@ def recognises(document: Any) -> bool:
 
 def read(findings: Findings, source: Path, document: Any) -> None:
     """Add a statement for each task. Predictions and drafts are not labels."""
-    for task in document if isinstance(document, list) else [document]:
+    tasks = document if isinstance(document, list) else [document]
+    choices = {key for task in tasks for key, value in task.items() if _is_choice(key, value)}
+    for task in tasks:
         is_full = isinstance(task.get("data"), dict)
         image = findings.listed_image(_image_name(task["data"] if is_full else task), source)
         if image is None:
             continue
-        results = _accepted_results(task) if is_full else _short_results(task)
+        results = _accepted_results(task) if is_full else _short_results(task, choices)
         said = Statement(
             image=image,
             source=source,
@@ -80,17 +85,25 @@ def _merged(results: list[dict[str, Any]]) -> list[Result]:
     return list(by_id.values())
 
 
-def _short_results(task: dict[str, Any]) -> list[Result] | None:
-    """JSON-MIN has each control's values under the control's name."""
+def _is_choice(key: str, value: Any) -> bool:
+    """In JSON-MIN, a choice looks like the task's other data. So it is known by its name, or by a verdict in it."""
+    if not isinstance(value, str) or any(suffix in value.lower() for suffix in IMAGE_SUFFIXES):
+        return False
+    is_verdict = set(words.words(value)) <= words.DEFECT_WORDS | words.GOOD_WORDS | words.NEGATIONS
+    return "choice" in key.lower() or words.says_good(value) or (is_verdict and words.mentions_defect(value))
+
+
+def _short_results(task: dict[str, Any], choices: set[str]) -> list[Result] | None:
+    """JSON-MIN has each control's values under its name. A shape is repeated under the control that gives its class."""
     if not task.get("annotation_id"):
         return None
-    results: list[Result] = []
+    results: dict[Any, Result] = defaultdict(dict)
     for key, value in task.items():
-        if isinstance(value, list | dict):
-            results += [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)]
-        elif "choice" in key.lower():
-            results.append({"choices": [value]})
-    return results
+        for index, each in enumerate(value if isinstance(value, list) else [value]):
+            result = each if isinstance(each, dict) else {"choices": [each]} if key in choices and each else {}
+            place = repr([result.get(name) for name in GEOMETRY]) if _has_shape(result) else (key, index)
+            results[(key, index) if _names(result) and _names(results[place]) else place] |= result
+    return list(filter(None, results.values()))
 
 
 def _has_shape(result: Result) -> bool:

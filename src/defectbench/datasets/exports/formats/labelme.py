@@ -3,7 +3,6 @@
 import base64
 import io
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,9 @@ import numpy as np
 from PIL import Image
 
 from defectbench.datasets.exports.formats import words
+from defectbench.datasets.exports.formats.files import looks_like_mask, stated_path
 from defectbench.datasets.exports.formats.findings import Findings, Statement, class_name, grouped, number, stated_size
+from defectbench.datasets.folders import fold
 from defectbench.datasets.imaging import shapes
 from defectbench.datasets.imaging.shapes import Bitmap, Shape
 
@@ -27,16 +28,13 @@ def read(findings: Findings, source: Path, document: Any) -> None:
     """Add the statement of one file. If its image is gone, the copy inside the file is used."""
     stated = str(document.get("imagePath") or "")
     found = findings.candidates(source, stated)
+    if document.get("imageData"):  # a mask of its name must not pass for its image
+        named = source.parent / stated_path(stated).name
+        found = [path for path in found if fold(str(path)) == fold(str(named)) or not looks_like_mask(path)]
     embedded = len(found) != 1 and bool(document.get("imageData"))
     image = source if embedded else findings.one_image(found, stated or source.stem, source)
     size = stated_size(document.get("imageHeight"), document.get("imageWidth"))
-    drawn: list[tuple[str, Any, Shape]] = []
-    for entry in document["shapes"] or []:
-        label, shape = class_name(entry["label"]), _shape(entry, size)
-        if words.is_background(label):  # LabelMe paints shapes in order, so this one cuts a hole in the earlier ones
-            drawn = [(name, group, _erase(earlier, shape)) for name, group, earlier in drawn]
-        else:
-            drawn.append((label, entry.get("group_id"), shape))
+    drawn = [(class_name(each["label"]), each.get("group_id"), _shape(each, size)) for each in document["shapes"] or []]
     flags = document.get("flags") or {}
     unticked = [name for name, is_set in flags.items() if not is_set and words.says_good(name)]
     said = Statement(
@@ -50,15 +48,6 @@ def read(findings: Findings, source: Path, document: Any) -> None:
     )
     if image:
         findings.statements.append(said)
-
-
-def _erase(shape: Shape, background: Shape) -> Shape:
-    """The shape without the background, if that lies in its box."""
-    if not shape.polygons or not background.polygons:
-        return replace(shape, erased=(*shape.erased, background))
-    ours, theirs = (np.vstack(each.points((1, 1))) for each in (shape, background))
-    apart = (ours.max(0) <= theirs.min(0)).any() or (theirs.max(0) <= ours.min(0)).any()
-    return shape if apart else replace(shape, erased=(*shape.erased, background))
 
 
 def _shape(entry: dict[str, Any], size: tuple[int, int] | None) -> Shape:

@@ -14,14 +14,22 @@ from defectbench.datasets.exports.formats.class_lists import (
     read_colours,
     read_pixel_values,
 )
-from defectbench.datasets.exports.formats.files import MASK_ENDING, MASK_START, ExportFiles, shared_depth
+from defectbench.datasets.exports.formats.files import MASK_START, ExportFiles, shared_depth
 from defectbench.datasets.exports.formats.findings import Findings, Statement
-from defectbench.datasets.folders import fold
+from defectbench.datasets.folders import MASK_ENDING, fold
 from defectbench.datasets.imaging.images import open_image
-from defectbench.datasets.imaging.masks import MaskFile, MaskValue, read_values
+from defectbench.datasets.imaging.masks import (
+    MAX_CLASS_ID,
+    MaskFile,
+    MaskReading,
+    MaskValue,
+    distinct_values,
+    read_values,
+)
 from defectbench.datasets.imaging.shapes import Bitmap, Shape
 from defectbench.datasets.inspection import UNREADABLE, describe_unreadable
 from defectbench.datasets.records import UNTYPED, Classes, Region
+from defectbench.runtime.errors import UserError
 
 NAME = "masks"
 VOID_INDEX, VOID_COLOUR = 255, 0xE0E0C0
@@ -40,16 +48,19 @@ def read(findings: Findings, class_lists: ClassLists) -> None:
     files, label_maps = findings.files, _label_maps(findings)
     if not files.masks:  # CVAT's VOC export lists its classes in the label map even without masks
         findings.add_names(name for label_map in label_maps.values() for name in label_map.by_index.values())
-    images = {mask: image for mask in files.masks if (image := _image_of(findings, mask))}
+    embedded = {fold(said.image.stem): said.image for said in findings.statements if said.embedded}
+    images = {mask: image for mask in files.masks if (image := _image_of(findings, mask, embedded))}
     instance_maps = {image: mask for mask, image in images.items() if _is_instance_map(files, mask)}
     with_class_map = {image for mask, image in images.items() if not _is_instance_map(files, mask)}
     regions: dict[Path, list[Region]] = {}
+    reading = findings.declarations.masks
+    findings.used |= {*images, *label_maps}
     for mask, image in images.items():
         if _is_instance_map(files, mask) and image in with_class_map:
             continue
         try:
             label_map = None if _is_instance_map(files, mask) else _label_map_for(mask, label_maps, class_lists)
-            regions[mask] = _regions(mask, label_map)
+            regions[mask] = _regions(mask, label_map, reading)
             if image in instance_maps:
                 regions[mask] = [part for region in regions[mask] for part in _instances(region, instance_maps[image])]
         except UNREADABLE as error:
@@ -63,19 +74,53 @@ def read(findings: Findings, class_lists: ClassLists) -> None:
 
     by_folder = _folders_are_types(files, regions, images)
     marked = {region.label for said in findings.statements for region in said.regions}
-    default_type = marked.pop() if len(marked) == 1 else UNTYPED
+    default_type = min(marked) if len(marked) == 1 else UNTYPED
+    types = {mask: _folder_type(files, mask, images[mask], by_folder) or default_type for mask in regions}
+    plain = [mask for mask, found in regions.items() if found == [Region("", MaskFile(mask, reading))]]
+    are_untyped = not marked and len({types[mask] for mask in plain}) == 1
+    if reading in ("classes", "instances") or (reading == "auto" and are_untyped):
+        regions |= _by_value(plain, reading)
     for mask, found in regions.items():
-        folder_type = _folder_type(files, mask, images[mask], by_folder) or default_type
-        typed = tuple(region if region.label else Region(folder_type, region.source) for region in found)
-        findings.statements.append(Statement(image=images[mask], source=mask, format=NAME, regions=typed))
+        typed = tuple(region if region.label else Region(types[mask], region.source) for region in found)
+        is_named = all(region.label for region in found)
+        findings.statements.append(
+            Statement(image=images[mask], source=mask, format=NAME, regions=typed, names_classes=is_named)
+        )
 
 
-def _image_of(findings: Findings, mask: Path) -> Path | None:
+def _by_value(masks: list[Path], reading: MaskReading) -> dict[Path, list[Region]]:
+    """A region for each value, if masks without a label map hold more than defect and background."""
+    found = {mask: values for mask in masks if (values := distinct_values(mask))}
+    used = {value for values, _ in found.values() for value in values}
+    if reading == "auto":
+        # 1 and 255 are two tools' ways to write the same thing.
+        if len(found) < len(masks) or len({1 if value == VOID_INDEX else value for value in used}) < 2:
+            return {}
+        if all(values == set(range(1, len(values) + 1)) for values, _ in found.values()):
+            raise UserError(
+                f"The masks have values from 1 to {max(used)}, which may number the classes or each image's defects. "
+                "Say which, with --set data.masks=classes or --set data.masks=instances."
+            )
+
+    def region(mask: Path, value: int, by_colour: bool) -> Region:
+        name = f"class_{value:06x}" if by_colour else f"class_{value}"
+        return Region("" if reading == "instances" else name, MaskValue(mask, value, by_colour))
+
+    void = {VOID_INDEX} if min(used, default=0) <= MAX_CLASS_ID else set()
+    return {
+        mask: [region(mask, value, by_colour) for value in sorted(values - void or values)]
+        for mask, (values, by_colour) in found.items()
+    }
+
+
+def _image_of(findings: Findings, mask: Path, embedded: dict[str, Path]) -> Path | None:
+    """`embedded` has the LabelMe files that hold their own image, by stem."""
     files = findings.files
     stem = fold(mask.stem)
     stems = [stem, MASK_ENDING.sub("", stem), *(MASK_START.sub(start, stem) for start in ("", "img_", "image_"))]
     found = next(filter(None, (files.owners(mask, each) for each in stems)), [])
     found = [image for image in found if fold(image.name) == fold(mask.stem)] or found
+    found = found or [embedded[each] for each in stems if each in embedded][:1]
     if not found:
         findings.problems.append(f"{files.name(mask)}: no image has this name")
         return None
@@ -102,10 +147,10 @@ def _label_map_for(mask: Path, label_maps: dict[Path, LabelMap], class_lists: Cl
     return LabelMap(names, {}, numbered=True) if words.is_background(names.get(0, "")) else None
 
 
-def _regions(mask: Path, label_map: LabelMap | None) -> list[Region]:
+def _regions(mask: Path, label_map: LabelMap | None, reading: MaskReading) -> list[Region]:
     """A region for each class in the mask. Without a label map there is one, whose label is still empty."""
     if label_map is None:
-        return [Region("", MaskFile(mask))] if MaskFile(mask).draw((0, 0)).any() else []
+        return [Region("", MaskFile(mask, reading))] if MaskFile(mask, reading).draw((0, 0)).any() else []
     with open_image(mask) as image:
         is_grey = image.mode in ("1", "L") or image.mode.startswith("I")
     by_colour = bool(label_map.by_colour) and not is_grey
@@ -118,7 +163,7 @@ def _regions(mask: Path, label_map: LabelMap | None) -> list[Region]:
     backgrounds = [value for value, name in names.items() if words.is_background(name)] or [0]
     defects = [name for value, name in names.items() if value not in backgrounds]
     if unknown == {255} and present <= {0, 255} and len(defects) == 1:  # a binary mask of the only class
-        return [Region(defects[0], MaskFile(mask))]
+        return [Region(defects[0], MaskFile(mask, reading))]
     if present - {0} != {VOID_INDEX}:
         unknown -= {VOID_COLOUR if by_colour else VOID_INDEX}
     if unknown:
@@ -161,6 +206,8 @@ def _folder_type(files: ExportFiles, mask: Path, image: Path, by_folder: bool) -
     folders = [f for f in of_image if by_folder and (not words.is_layout(f) or fold(f) == "label")]
     below_masks = [folder for folder in of_mask if fold(folder) not in map(fold, of_image)][1:]
     folders += [folder for folder in below_masks if not words.is_layout(folder)]
-    named = [re.sub(r"(?i)[ _-](images?|imgs?)$", "", folder) for folder in folders if not words.says_good(folder)]
+    named = [
+        re.sub(r"(?i)[ _-](images?|imgs?|dir|folder)$", "", folder) for folder in folders if not words.says_good(folder)
+    ]
     specific = [folder for folder in named if fold(folder) not in words.DEFECT_WORDS]
     return (specific or named or [""])[-1]

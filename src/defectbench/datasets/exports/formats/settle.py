@@ -4,28 +4,16 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from defectbench.datasets.exports.formats import (
-    coco,
-    createml,
-    cvat,
-    label_studio,
-    labelme,
-    mask_files,
-    voc,
-    words,
-    yolo,
-)
+from defectbench.datasets.exports.formats import words
 from defectbench.datasets.exports.formats.findings import Findings, Statement
-from defectbench.datasets.exports.formats.goodness import Goodness, is_defect_class
+from defectbench.datasets.exports.formats.goodness import Goodness
+from defectbench.datasets.exports.formats.repeats import merged
 from defectbench.datasets.folders import fold, scene_of
-from defectbench.datasets.imaging.images import upright_size
-from defectbench.datasets.inspection import UNREADABLE
 from defectbench.datasets.records import Category, Classes, Photo, Region, Subset
+from defectbench.runtime.naming import listing
 
-PRECEDENCE = [reader.NAME for reader in (coco, cvat, label_studio, labelme, yolo, voc, createml, mask_files)]
-"""Of two formats that mark the same defect, the earlier gives its label."""
+NO_LABELS = "it holds no labels that we read"
+UNLISTED = "it is in none of the folders or lists that the export declares"
 
 
 def settle(findings: Findings) -> Category:
@@ -33,45 +21,45 @@ def settle(findings: Findings) -> Category:
     files, statements = findings.files, defaultdict(list)
     for said in findings.statements:
         statements[said.image].append(said)
-    goodness = Goodness(findings, defect_classes(findings))
-    photos = []
-    for image in dict.fromkeys([*files.photographs, *statements]):
-        regions, outlines = _merged(statements[image])
-        defects = tuple(region for region in regions if is_defect_class(region.label))
-        doubt = "" if defects else goodness.doubt(image, statements[image])
-        subset = _subset(findings, image, statements[image])
-        is_unlisted = findings.declared and image not in findings.declared and not subset
-        is_set_aside = is_unlisted and not any(map(words.says_good, files.folders(image)))
-        photo = Photo(
-            image,
-            defects,
-            subset,
-            scene_of(image),
-            embedded=any(said.embedded for said in statements[image]),
-            unused=doubt or ("it is in none of the folders or lists that the export declares" if is_set_aside else ""),
-            unlabelled=bool(doubt),
-            good_regions=tuple(region for region in regions if words.says_good(region.label)),
-            outlines=outlines,
-        )
-        photos.append(photo)
+    goodness = Goodness(findings, findings.defect_classes())
+    images = dict.fromkeys([*files.photographs, *statements])
+    photos = [_photo(findings, goodness, image, statements[image]) for image in images]
     classes = _classes(findings)
-    photos = spelled_alike(photos, classes)
-    notes = list(findings.notes)
-    if previews := [files.name(path) for path in files.previews if path not in statements or not statements[path]]:
-        notes.append(f"These look like plots or previews, and are not used: {listing(previews)}")
+    reasons = dict.fromkeys(files.previews, "it looks like a plot or a preview")
+    reasons |= dict.fromkeys(findings.used | {said.source for said in findings.statements}, "") | findings.unread
     return Category(
-        files.root.name, files.root, photos, problems=findings.problems, notes=notes, classes=classes, is_export=True
+        files.root.name,
+        files.root,
+        spelled_alike(photos, classes),
+        problems=findings.problems,
+        notes=findings.notes,
+        classes=classes,
+        is_export=True,
+        other_files={path: reasons.get(path, NO_LABELS) for path in files.all if path not in images},
     )
 
 
-def listing(names: list[str], limit: int = 20) -> str:
-    """Names for a message, cut short if they are many."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")
-
-
-def defect_classes(findings: Findings) -> set[str]:
-    """Those that are marked somewhere."""
-    return {region.label for said in findings.statements for region in said.regions if is_defect_class(region.label)}
+def _photo(findings: Findings, goodness: Goodness, image: Path, statements: list[Statement]) -> Photo:
+    regions, repeats = merged(statements)
+    others = [region for region in regions if not findings.is_defect(region.label)]
+    photo = Photo(
+        image,
+        tuple(region for region in regions if findings.is_defect(region.label)),
+        _subset(findings, image, statements),
+        scene_of(image),
+        embedded=any(said.embedded for said in statements),
+        other_regions=tuple(r for r in others if not words.is_ignored(r.label) and not words.is_background(r.label)),
+        ignored=tuple(region for region in others if words.is_ignored(region.label)),
+        outlines=tuple(region for region in repeats if findings.is_defect(region.label)),
+    )
+    if not photo.regions:
+        evidence = goodness.of(image, statements)
+        if evidence.doubt:
+            return replace(photo, doubt=evidence.doubt, unused=evidence.reason)
+        photo = replace(photo, good_because=evidence.reason)
+    is_unlisted = findings.declared and image not in findings.declared and not photo.subset
+    is_set_aside = is_unlisted and not any(map(words.says_good, findings.files.folders(image)))
+    return replace(photo, unused=UNLISTED) if is_set_aside else photo
 
 
 def _subset(findings: Findings, image: Path, statements: list[Statement]) -> Subset:
@@ -82,38 +70,6 @@ def _subset(findings: Findings, image: Path, statements: list[Statement]) -> Sub
     if findings.declared.get(image) == "" and findings.has_yolo_yaml:
         return ""
     return next((subset for subset in (findings.declared.get(image, ""), in_label_file, *by_folder) if subset), "")
-
-
-def _merged(statements: list[Statement]) -> tuple[tuple[Region, ...], tuple[Region, ...]]:
-    """An image's instances, each once, and the regions that repeat one of them in another format."""
-    marking = sorted((said for said in statements if said.regions), key=lambda said: PRECEDENCE.index(said.format))
-    if len(marking) < 2:
-        return marking[0].regions if marking else (), ()
-    try:
-        size = upright_size(marking[0].image, marking[0].embedded)
-        kept: list[Region] = []
-        repeats: list[Region] = []
-        covered: dict[tuple[str, str], np.ndarray] = {}
-        for said in marking:
-            drawn = [(region, region.source.draw(size)) for region in said.regions if region.source]
-            for region, mask in drawn:
-                (repeats if _is_repeat(region, mask, said.format, covered) else kept).append(region)
-            for region, mask in drawn:
-                key = said.format, region.label
-                covered[key] = mask | covered.get(key, False)
-        return tuple(kept), tuple(region for region in repeats if is_defect_class(region.label))
-    except UNREADABLE:  # reading the image and its labels will name the fault
-        return tuple(region for said in marking for region in said.regions), ()
-
-
-def _is_repeat(region: Region, mask: np.ndarray, format: str, covered: dict[tuple[str, str], np.ndarray]) -> bool:
-    """Two formats may name one class differently. Two files of one format may mark a pit inside a stain."""
-    for (other_format, label), pixels in covered.items():
-        is_same_kind = is_defect_class(label) == is_defect_class(region.label)
-        may_be_same = fold(label) == fold(region.label) or (other_format != format and is_same_kind)
-        if may_be_same and (mask & pixels).any():
-            return True
-    return False
 
 
 def _classes(findings: Findings) -> Classes:
@@ -148,10 +104,10 @@ def _classes(findings: Findings) -> Classes:
 
 def spelled_alike(photos: list[Photo], classes: Classes) -> list[Photo]:
     """One spelling of each class, whatever the letter case: the class list's if it has one."""
-    used = sorted(region.label for photo in photos for region in photo.regions + photo.good_regions)
+    used = sorted(region.label for photo in photos for region in photo.regions + photo.other_regions)
     spelling = {fold(label): label for label in [*used, *reversed(classes.names.values())]}
 
     def spelled(regions: tuple[Region, ...]) -> tuple[Region, ...]:
         return tuple(replace(region, label=spelling[fold(region.label)]) for region in regions)
 
-    return [replace(s, regions=spelled(s.regions), good_regions=spelled(s.good_regions)) for s in photos]
+    return [replace(s, regions=spelled(s.regions), other_regions=spelled(s.other_regions)) for s in photos]

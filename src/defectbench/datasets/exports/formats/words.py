@@ -12,7 +12,7 @@ GOOD_WORDS |= {"io", "gut", "良品", "合格", "正常"}
 DEFECT_WORDS = {"ng", "nok", "nio", "bad", "defect", "defects", "defective", "abnormal", "anomaly", "anomalies"}
 DEFECT_WORDS |= {"anomalous", "fail", "failed", "faulty", "reject", "rejects", "rejected", "damaged", "scrap"}
 DEFECT_WORDS |= {"schlecht", "不良", "不良品", "不合格", "异常", "異常", "缺陷"}
-NEGATIONS = {"no", "non", "not", "n", "without", "free"}
+NEGATIONS = {"no", "non", "not", "n", "without"}
 
 IMAGE_WORDS = {*IMAGE_FOLDERS, "jpegimages", "photos", "pictures"}
 MASK_WORDS = {"masks", "mask", "gt", "groundtruth", "segmentationclass", "segmentationclasspng", "segmentationobject"}
@@ -22,6 +22,7 @@ PREVIEW_WORDS = {"preview", "previews", "overlay", "overlays", "vis", "viz", "vi
 PREVIEW_WORDS |= {"visualisation", "visualisations", "visualized", "plots", "thumbnails", "thumbs", "predictions"}
 PREVIEW_WORDS |= {"predict", "pred", "heatmap", "heatmaps"}
 FILLER_WORDS = {"data", "obj", "set", "parts", "samples", "default", "xml", "xmls", "txt", "json", "yolo", "voc"}
+FILLER_WORDS |= {"dir", "folder"}
 
 SUBSETS: dict[str, Subset] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SUBSETS |= {"val": "val", "valid": "val", "validation": "val"}
@@ -41,16 +42,16 @@ def is_layout(name: str) -> bool:
 
 
 def says_good(name: str) -> bool:
-    """Whether the name as a whole means good: `OK`, `good_parts` and `no defect` do, and `normal_light` does not."""
-    found = set(words(name)) - LAYOUT_WORDS
-    if found & NEGATIONS:
-        return bool(rest := found - NEGATIONS) and rest <= DEFECT_WORDS
-    return bool(found) and found <= GOOD_WORDS
+    """Whether the name as a whole means good: `OK_2` and `no defect` do. `normal_light` and `No.2 NG` do not."""
+    first, *rest = [word for word in words(re.sub(r"(?i)no\W*\d", "number", name)) if word not in LAYOUT_WORDS] or [""]
+    if first in NEGATIONS:
+        return bool(rest) and set(rest) <= DEFECT_WORDS
+    return {first, *rest} <= GOOD_WORDS or (first in DEFECT_WORDS and rest == ["free"])
 
 
-def mentions_good(name: str) -> bool:
-    """Whether one of its words means good, as in `line2_ok_017`."""
-    return says_good(name) or (bool(set(words(name)) & GOOD_WORDS) and not mentions_defect(name))
+def is_good_class(label: str) -> bool:
+    """Somebody drew it, so it is a defect unless its name is plain. `pass 2` may be a weld's."""
+    return says_good(label) and not re.search(r"\d", label)
 
 
 def mentions_defect(name: str, classes: Iterable[str] = ()) -> bool:
@@ -58,7 +59,7 @@ def mentions_defect(name: str, classes: Iterable[str] = ()) -> bool:
     if says_good(name):
         return False
     found = set(words(name))
-    if found & DEFECT_WORDS or (found & GOOD_WORDS and found & (NEGATIONS - {"free"})):
+    if found & DEFECT_WORDS or (found & GOOD_WORDS and found & NEGATIONS):
         return True
     singular = found | {word.removesuffix(ending) for word in found for ending in ("s", "es")}
     return any(words(label) and set(words(label)) <= singular for label in classes)
@@ -70,8 +71,8 @@ def is_background(label: str) -> bool:
 
 
 def is_ignored(label: str) -> bool:
-    """The class that LabelMe reserves for areas that nobody could judge."""
-    return fold(label) in ("__ignore__", "_ignore_")
+    """The class for areas that nobody could judge: LabelMe's `__ignore__`, or what other tools' users call it."""
+    return re.sub(r"[\W_]", "", fold(label)) in ("ignore", "ignored", "ignoredregions", "dontcare")
 
 
 def subset_named(name: str) -> Subset:

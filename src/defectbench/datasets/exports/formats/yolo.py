@@ -46,7 +46,7 @@ def other_format(rows: Rows) -> str:
 
 
 def _add(findings: Findings, source: Path, images: list[Path], rows: Rows, class_lists: ClassLists) -> None:
-    name, regions = findings.files.name(source), []
+    name, regions, names = findings.files.name(source), [], {}
     # ultralytics gives `a.txt` to both `a.jpg` and `a.png`.
     if len({image.parent for image in images}) > 1 and not findings.one_image(images, source.stem, source):
         return
@@ -61,7 +61,9 @@ def _add(findings: Findings, source: Path, images: list[Path], rows: Rows, class
                 findings.problems.append(f"{name}, line {line}: {error}")
     doubt = f"{name} could not be read" if rows and not regions else ""
     for image in images:
-        said = Statement(image=image, source=source, format=NAME, regions=tuple(regions), doubt=doubt)
+        said = Statement(
+            image=image, source=source, format=NAME, regions=tuple(regions), doubt=doubt, names_classes=bool(names)
+        )
         findings.statements.append(said)
 
 

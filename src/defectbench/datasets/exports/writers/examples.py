@@ -14,15 +14,21 @@ from defectbench.datasets.exports.backgrounds import Background
 from defectbench.datasets.exports.formats import words
 from defectbench.datasets.exports.instances import Instance, as_one_instance, mask_instances, real_instances
 from defectbench.datasets.folders import fold
+from defectbench.datasets.imaging.shapes import Bitmap
 from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import GOOD, Picture
 from defectbench.datasets.records import COMBINED
 from defectbench.datasets.synthetic import save_png
 from defectbench.runtime.naming import file_name
 
+PLACE_KEYS = ("image", "subset", "type")
+"""Those of a manifest's entry that say where the image is, and not where it came from."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class RealExample:
+class ExportedExample:
+    """An image of the export. It is real, unless an earlier run made it."""
+
     item: CheckedPhoto
     picture: Picture
     subset: str
@@ -39,10 +45,12 @@ class RealExample:
 
     @property
     def origin(self) -> dict[str, Any]:
-        return {"kind": "real", "source": self.item.name}
+        earlier = {key: value for key, value in (self.item.photo.origin or {}).items() if key not in PLACE_KEYS}
+        return {"kind": "real", "source": self.item.name} | earlier
 
     def instances(self) -> list[Instance]:
-        return real_instances(self.item)
+        with self.item.unchanged():
+            return real_instances(self.item)
 
     def mask(self) -> np.ndarray:
         return self.picture.mask()
@@ -50,8 +58,10 @@ class RealExample:
     def save(self, path: Path) -> None:
         """A copy of the file, unless a trainer might read other pixels from it than the labels were drawn on."""
         path.parent.mkdir(parents=True, exist_ok=True)
-        if not self.item.photo.embedded and self.item.peak is None and self.item.orientation == 1:
-            shutil.copyfile(self.item.photo.path, path)
+        photo = self.item.photo
+        if not photo.embedded and not photo.ignored and self.item.peak is None and self.item.orientation == 1:
+            with self.item.unchanged():
+                shutil.copyfile(photo.path, path)
         elif path.suffix.lower() in (".jpg", ".jpeg", ".webp"):
             Image.fromarray(self.picture.image()).save(path, quality=100, subsampling=0, lossless=True)
         else:
@@ -91,13 +101,15 @@ class SyntheticExample:
             left, top, right, bottom = (max(0, round(side)) for side in instance.box)
             return bool(mask[top:bottom, left:right].any())
 
-        real = real_instances(self.background)
-        kept = [instance for instance in real if not (words.says_good(instance.label) and holds_defect(instance))]
-        parts = mask_instances(mask, self.picture.label)
+        with self.background.unchanged():
+            real = real_instances(self.background)
+        kept = [instance for instance in real if not (words.is_good_class(instance.label) and holds_defect(instance))]
+        parts = mask_instances(Bitmap.pack(mask), self.picture.label)
         return kept + (parts if self.box is None else [as_one_instance(parts, self.box)])
 
     def mask(self) -> np.ndarray:
-        return self.picture.mask() | self.background.mask()
+        with self.background.unchanged():
+            return self.picture.mask() | self.background.mask()
 
     def image(self) -> np.ndarray:
         if isinstance(self.normal, Background):
@@ -108,22 +120,23 @@ class SyntheticExample:
         save_png(self.image(), path)
 
 
-Example = RealExample | SyntheticExample
+Example = ExportedExample | SyntheticExample
 
 
 def file_paths(examples: Sequence[Example], folders: Sequence[str]) -> list[PurePosixPath]:
     """Each example's own name in its folder. Images that share a name go into subfolders named after their sources."""
     counts = Counter((folder, fold(example.name.stem)) for example, folder in zip(examples, folders, strict=True))
-    paths, taken = [], set()
+    paths, taken, copies = [], set(), Counter[str]()
     for example, folder in zip(examples, folders, strict=True):
         name, subfolder = example.name, ""
         if counts[folder, fold(name.stem)] > 1:
             sources = [part for part in name.parent.parts if part != ".." and not words.is_layout(part)]
             subfolder = file_name("-".join(sources)) if sources else ""
-        path, number = PurePosixPath(folder, subfolder, name.name), 1
+        path = PurePosixPath(folder, subfolder, name.name)
+        wanted = fold(str(path.with_suffix("")))
         while (key := fold(str(path.with_suffix("")))) in taken:  # labels and masks drop the suffix
-            number += 1
-            path = PurePosixPath(folder, f"{subfolder or 'copy'}-{number}", name.name)
+            copies[wanted] += 1
+            path = PurePosixPath(folder, f"{subfolder or 'copy'}-{copies[wanted] + 1}", name.name)
         taken.add(key)
         paths.append(path)
     return paths

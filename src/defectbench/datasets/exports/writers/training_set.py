@@ -19,6 +19,7 @@ from defectbench.runtime.naming import file_name
 from defectbench.runtime.progress import track
 
 FORMATS = ("yolo", "yolo-seg", "coco", "mvtec")
+MAX_NAME_BYTES = 255
 
 
 def check_format(name: str) -> None:
@@ -29,7 +30,7 @@ def check_format(name: str) -> None:
 
 def class_ids(category: Category, format: str, untyped: bool = False) -> ClassIds:
     """Raises if the format cannot hold them, so call it before long work. `untyped` adds a class for such marks."""
-    used = [(r.label, r.class_id) for photo in category.photos for r in photo.regions + photo.good_regions]
+    used = [(r.label, r.class_id) for photo in category.photos for r in photo.regions + photo.other_regions]
     ids = ClassIds.assign(category.classes, used, first_id=1 if format == "coco" else 0)
     if untyped and NO_TYPE not in ids.usual:
         last = max(ids.names) + 1
@@ -39,8 +40,8 @@ def class_ids(category: Category, format: str, untyped: bool = False) -> ClassId
 
 def write_training_set(examples: Sequence[Example], ids: ClassIds, format: str, folder: Path) -> list[dict[str, Any]]:
     """Write the images and their labels. Returns the manifest's entries."""
-    paths = file_paths(examples, [_image_folder(example, format) for example in examples])
     subsets = [name for name in ("train", "val", "test") if any(example.subset == name for example in examples)]
+    paths = file_paths(examples, [_image_folder(example, format, "test" in subsets) for example in examples])
     categories = [{"id": key, "name": name} for key, name in ids.names.items()]
     coco: dict[str, Any] = {s: {"info": {}, "categories": categories, "images": [], "annotations": []} for s in subsets}
     entries = []
@@ -53,25 +54,31 @@ def write_training_set(examples: Sequence[Example], ids: ClassIds, format: str, 
             rows = [_yolo_row(each, ids, example.picture.size, format == "yolo-seg") for each in example.instances()]
             write_text(folder / PurePosixPath("labels", *below).with_suffix(".txt"), "".join(rows))
         elif example.label != GOOD:
-            truth = "ground_truth_train" if top == "train" else "ground_truth"
-            save_png(example.mask(), folder / PurePosixPath(truth, *below).with_name(f"{path.stem}_mask.png"))
+            truth = "ground_truth" if top == "test" else f"ground_truth_{top}"
+            save_png(example.mask(), folder / PurePosixPath(truth, *below).with_name(_mask_name(path.stem)))
         entries.append({"image": str(path), "subset": example.subset, "type": example.label, **example.origin})
 
     if format == "coco":
         for subset, document in coco.items():
             write_json(folder / "annotations" / f"instances_{subset}.json", document)
     elif format != "mvtec":
-        # ultralytics insists on `val`. With no `path` it looks beside this file, so the folder can move.
-        folders = {"train": "", "val": f"images/{subsets[-1]}"} | {subset: f"images/{subset}" for subset in subsets}
+        # ultralytics insists on `val`, and the test set must pick nothing.
+        # With no `path` it looks beside this file, so the folder can move.
+        folders = {"train": "", "val": "images/train"} | {subset: f"images/{subset}" for subset in subsets}
         description = folders | {"names": ids.names}
         write_text(folder / "data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
     return entries
 
 
-def _image_folder(example: Example, format: str) -> str:
+def _image_folder(example: Example, format: str, has_test: bool) -> str:
+    """MVTec's layout needs a `test`. Val takes that name only if there is no test set."""
     if format != "mvtec":
         return f"images/{example.subset}"
-    return f"{'train' if example.subset == 'train' else 'test'}/{file_name(example.label)}"
+    return f"{example.subset if has_test or example.subset == 'train' else 'test'}/{file_name(example.label)}"
+
+
+def _mask_name(stem: str) -> str:
+    return f"{stem}_mask.png" if len(f"{stem}_mask.png".encode()) <= MAX_NAME_BYTES else f"{stem}.png"
 
 
 def _yolo_row(instance: Instance, ids: ClassIds, size: tuple[int, int], as_polygon: bool) -> str:
