@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_curve
 
-from defectbench.benchmark.workflows.rejects import FoldScores, best_threshold, count_rejects
+from defectbench.benchmark.workflows.verify.rejects import FoldScores, best_threshold, count_rejects
 
 
 @given(st.integers(0, 10_000))

@@ -121,29 +121,29 @@ def test_an_unchanged_sample_is_redrawn_five_times_then_dropped_and_counted(line
     assert sum(entry["kind"] == "synthetic" for entry in manifest["samples"]) == 3
 
 
-def test_verify_does_not_say_that_sham_helps(line, cli, tmp_path):
-    run, manifest = augment(cli, line, tmp_path, "--verify", method="sham", segmenter__steps=20, segmenter__size=96)
+@pytest.mark.parametrize(("form", "metric"), [("yolo", "box_map50"), ("yolo-seg", "mask_map50"), ("mvtec", "pixel_ap")])
+def test_verify_trains_the_formats_model_and_says_skip_for_sham(line, cli, tmp_path, form, metric):
+    run, manifest = augment(cli, line, tmp_path, "--verify", "--format", form, method="sham")
     found = json.loads((tmp_path / "set/verification.json").read_text())
-    assert manifest["dropped"] == 0 and found["verdict"] in ("harms", "no gain above 2", "inconclusive")
-    assert f"Verdict: {found['verdict']}" in run.out and "false rejects" in run.out
-    assert {name: len(arm["pixel_ap"]) for name, arm in found["arms"].items()} == dict.fromkeys(
-        ("sham", "real-only", "cut-paste"), 4
-    )
+    assert manifest["dropped"] == 0 and (found["decision"], found["metric"]) == ("skip", metric)
+    assert "Decision: skip" in run.out and found["model"] in run.out
+    assert {name: len(arm["scores"]) for name, arm in found["arms"].items()} == {"sham": 4, "real-only": 4}
     for arm in found["arms"].values():
-        assert f"{arm['missed_defects']} of 4" in run.out and f"{arm['false_rejects']} of 2" in run.out
+        assert f"{arm['missed_defects']} of 4 (" in run.out and f"{arm['false_rejects']} of 2 (" in run.out
+        assert arm["classes"]["../grit: é"]["missed"] == arm["missed"]
 
 
-def test_verify_never_compares_a_method_with_itself_and_works_without_good_images(cli, tmp_path):
+def test_verify_counts_each_class_of_an_image_and_works_without_good_images(cli, tmp_path):
     for i in range(4):
-        sides = 6 + 12 * i, 10, 14 + 12 * i, 20
-        save(tmp_path / f"data/{i}.png", photo(i, sides))
-        put(tmp_path / f"data/{i}.txt", yolo_row(Mark(0, sides)))
+        marks = [Mark(0, (6 + 12 * i, 4, 14 + 12 * i, 12)), *(Mark(1, (x, 36, x + 8, 44)) for x in (3 * i, 40))]
+        save(tmp_path / f"data/{i}.png", photo(i, *(mark.box for mark in marks)))
+        put(tmp_path / f"data/{i}.txt", "".join(map(yolo_row, marks)))
     run, _ = augment(cli, tmp_path / "data", tmp_path, "--verify", "--folds", 3)
     found = json.loads((tmp_path / "set/verification.json").read_text())
-    assert list(found["arms"]) == ["cut-paste", "real-only"] and found["over_cut_paste"] is None
-    assert "over cut-paste" not in run.out and "too few good images" in run.out
-    assert found["over_real_only"]["p_corrected"] == found["over_real_only"]["p_value"]
-    assert found["verdict"] in ("inconclusive", "no gain above 2")
+    assert list(found["arms"]["real-only"]["classes"]) == ["class_0", "class_1"] and "too few good images" in run.out
+    assert found["decision"] == "undecided" and f"Best guess: {found['best_guess']}" in run.out
+    arrays = [np.load(path) for path in (tmp_path / "out/store").rglob("real/per_image.npz")]
+    assert np.bincount(np.concatenate([each["target_cls"] for each in arrays])).tolist() == [4, 8]
 
 
 def test_the_preview_shows_every_sample_and_says_which_masks_are_model_made(line, cli, tmp_path):
@@ -152,7 +152,7 @@ def test_the_preview_shows_every_sample_and_says_which_masks_are_model_made(line
     page = (tmp_path / "set/.preview/index.html").read_text()
     samples = [entry for entry in manifest["samples"] if entry["kind"] == "synthetic"]
     assert len(samples) == page.count('alt="A synthetic defect"') == 4 and "<b>" not in page
-    assert all(entry["image"] in page and entry["reference"] in page for entry in samples)
+    assert all(Path(entry["image"]).name in page and entry["reference"] in page for entry in samples)
     assert {entry["reference_mask"] for entry in samples} == {"model-made"} and "model-made" in page
 
 
@@ -165,5 +165,16 @@ def test_verify_says_that_the_renderer_itself_helps(cli, tmp_path):
         save(tmp_path / f"data/images/{i}.png", image)
         save(tmp_path / f"data/masks/{i}.png", mask)
     judge = {"segmenter__steps": 100, "segmenter__size": 96, "segmenter__batch": 32, "segmenter__views": 64}
-    run, _ = augment(cli, tmp_path / "data", tmp_path, "--verify", "--count", 64, method=f"{METHODS}:Renderer", **judge)
-    assert "Verdict: helps" in run.out, run.out
+    run, _ = augment(
+        cli,
+        tmp_path / "data",
+        tmp_path,
+        "--verify",
+        "--count",
+        64,
+        "--format",
+        "mvtec",
+        method=f"{METHODS}:Renderer",
+        **judge,
+    )
+    assert "Decision: use" in run.out, run.out

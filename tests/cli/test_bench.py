@@ -30,7 +30,12 @@ def test_every_method_is_scored_shown_and_drawn(ran):
         name in run.out for name in METHODS
     )
     magic = table[(table.method == "magic") & (table.defect_type == "")]
-    trained = {"accuracy", "pixel_pro", "pixel_iou", *(f"{a}_{b}" for a in ("image", "pixel") for b in ("auroc", "ap", "f1max"))}
+    trained = {
+        "accuracy",
+        "pixel_pro",
+        "pixel_iou",
+        *(f"{a}_{b}" for a in ("image", "pixel") for b in ("auroc", "ap", "f1max")),
+    }
     assert all(set(magic[magic.training == t].metric) == trained for t in ("synthetic", "real+synthetic"))
     assert {"kid_dinov2", "fid_dinov2", "ic_lpips", "local_is_resnet34", "shape_kid_dinov2"} < set(magic.metric)
     assert {"local_is_resnet34", "pixel_iou"} <= set(table[table.defect_type != ""].metric)
@@ -61,9 +66,11 @@ def test_mlflow_has_one_run_a_method_even_after_a_rerun_and_a_move(ran, cli, via
     runs = client.search_runs([client.get_experiment_by_name("defectbench").experiment_id], run_view_type=3)
     assert sorted(run.data.params["method"].partition("[")[0] for run in runs) == sorted(METHODS)
     magic = next(run for run in runs if run.data.params["method"].startswith("magic"))
-    expected = scores(moved).query(
-        "method.str.startswith('magic') and metric == 'pixel_ap' and training == 'real+synthetic'"
-    ).query("defect_type == ''")
+    expected = (
+        scores(moved)
+        .query("method.str.startswith('magic') and metric == 'pixel_ap' and training == 'real+synthetic'")
+        .query("defect_type == ''")
+    )
     assert magic.data.metrics["pixel_ap"] == pytest.approx(expected.value.item())
     assert magic.data.params["magic.steps"] == "2" and "version.torch" in magic.data.params
     assert len(client.get_metric_history(magic.info.run_id, "loss/fit/texture/loss")) == 2

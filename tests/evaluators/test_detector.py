@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from defectbench.datasets.imaging.outlines import yolo_rows
-from defectbench.datasets.imaging.shapes import Shape
+from defectbench.datasets.imaging.outlines import parts, yolo_row
+from defectbench.datasets.imaging.shapes import Bitmap, Shape
 from defectbench.datasets.picture import Support, from_arrays
 from defectbench.evaluators.contract import Task
 from defectbench.evaluators.detector.config import DetectorConfig
@@ -26,12 +26,16 @@ def blobs(seed):
     return ndimage.uniform_filter(rng.random(rng.integers(12, 60, 2)), 3) > 0.52
 
 
+def yolo_rows(mask, polygons):
+    return [yolo_row(part, mask.shape, 0, polygons) for part in parts(Bitmap.pack(mask))]
+
+
 @given(st.integers(0, 10**6))
 def test_boxes_that_go_to_yolos_format_and_back_are_the_masks_own(seed):
     mask = blobs(seed)
     own = ndimage.find_objects(ndimage.label(mask, np.ones((3, 3)))[0])
     back = []
-    for row in yolo_rows(mask, 0, polygons=False):
+    for row in yolo_rows(mask, polygons=False):
         x, y, w, h = np.array(row.split()[1:], float) * (mask.shape[::-1] * 2)
         back.append(tuple(np.round([y - h / 2, y + h / 2, x - w / 2, x + w / 2], 3)))
     assert sorted(back) == sorted((r.start, r.stop, c.start, c.stop) for r, c in own)
@@ -40,7 +44,7 @@ def test_boxes_that_go_to_yolos_format_and_back_are_the_masks_own(seed):
 @given(st.integers(0, 10**6))
 def test_polygons_fill_back_to_the_mask_holes_included(seed):
     mask = blobs(seed)
-    outlines = tuple(tuple(map(float, row.split()[1:])) for row in yolo_rows(mask, 0, polygons=True))
+    outlines = tuple(tuple(map(float, row.split()[1:])) for row in yolo_rows(mask, polygons=True))
     assert (Shape(polygons=outlines, relative=True).draw(mask.shape) == mask).all()
 
 

@@ -14,6 +14,8 @@ from defectbench.evaluators.registry import EVALUATORS
 from defectbench.methods.registry import METHODS
 from defectbench.runtime.errors import UserError
 
+USERS_OS_ERRORS = ("ENOSPC", "EACCES", "EROFS", "ENOTDIR", "EDQUOT", "EEXIST", "ENAMETOOLONG", "EFBIG", "ELOOP")
+
 app = typer.Typer(
     help="Do synthetic defects make an inspection model better than the few real ones alone?",
     no_args_is_help=True,
@@ -76,6 +78,6 @@ def main(arguments: list[str] | None = None) -> None:
     except UserError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EDQUOT, errno.EEXIST):
+        if errno.errorcode.get(error.errno or 0) not in USERS_OS_ERRORS:
             raise
         sys.exit(f"Error: {error.strerror}{f': {error.filename}' if error.filename else ''}. Finished jobs are kept.")

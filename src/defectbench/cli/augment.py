@@ -1,5 +1,6 @@
 """The `augment` command."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -8,7 +9,9 @@ from defectbench.cli import options as o
 from defectbench.methods.registry import MARK_PASTE
 
 if TYPE_CHECKING:
-    from defectbench.benchmark.workflows.verify import Verification
+    from defectbench.benchmark.workflows.augment import Augmented
+    from defectbench.benchmark.workflows.verify.decision import Verification
+    from defectbench.benchmark.workflows.verify.rejects import Rate
 
 
 def augment(
@@ -23,6 +26,7 @@ def augment(
         bool, Option("--verify", help="Also test, by cross-validation, whether the samples help.")
     ] = False,
     folds: Annotated[int, Option(min=3, help="For --verify. Each one fits the method again.")] = 4,
+    exclude: Annotated[Path | None, Option(help="Leave out the samples that the preview page listed here.")] = None,
     category: o.Category = "",
     preset: o.Preset = None,
     seed: o.Seed = 0,
@@ -36,55 +40,53 @@ def augment(
     request = o.make_request(
         method, category, "", settings, dataset=path, preset=preset, first_seed=seed, out=out, workers=workers
     )
-    made = augment(request, count, format.lower(), to, verify, folds)
-    held_out = f"{made.validation} to validate" + (f", {made.test} to test" if made.test else "")
-    print(f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {held_out}.")
-    for label, dropped in made.dropped_by_type.items():
-        print(f"{label}: {dropped} of {count} samples found no place that fits, or showed no defect, and were dropped.")
+    made = augment(request, count, format.lower(), to, verify, folds, exclude)
+    _print_counts(made, count, to)
+    if format.lower().startswith("yolo"):
+        print(f"Train with imgsz={made.imgsz} or more, so that the smallest defect survives.")
     print(f"Look at every sample in {to / PREVIEW}")
     if made.verification:
         _print_verification(made.verification)
+
+
+def _print_counts(made: "Augmented", count: int, to: Path) -> None:
+    from defectbench.cli.terminal import print_table
+
+    held_out = f"{made.validation} to validate" + (f", {made.test} to test" if made.test else "")
+    title = f"Wrote {to}: {made.real} real and {made.synthetic} synthetic to train on, {held_out}."
+    rows = [[label, *map(str, vars(counts).values())] for label, counts in made.classes.items()]
+    print_table(title, ["images of", "real, to train on", "real, held out", "synthetic", "struck out"], rows)
+    for label, dropped in made.dropped_by_type.items():
+        print(f"{label}: {dropped} of {count} samples found no place that fits, or showed no defect, and were dropped.")
 
 
 def _print_verification(check: "Verification") -> None:
     from defectbench.benchmark.results.display import number
     from defectbench.cli.terminal import print_table
 
-    rows = []
+    rows = [
+        [label, name, "-" if own.score is None else f"{own.score:.1f}", _rate(own.missed), ""]
+        for label in check.arms[check.method].classes
+        for name, own in ((name, arm.classes[label]) for name, arm in check.arms.items())
+    ]
     for name, arm in check.arms.items():
-        errors = _share(arm.missed_defects, check.defects), _share(arm.false_rejects, check.normals)
-        rows.append([name, f"{sum(arm.pixel_ap) / len(arm.pixel_ap):.1f}", *errors])
+        rows.append(["all", name, f"{sum(arm.scores) / len(arm.scores):.1f}", _rate(arm.missed), _rate(arm.rejected)])
     note = (
-        "A missed defect is a defective image that passes, and a false reject is a good image that does not. "
-        "Each fold's threshold was chosen on the other folds, and gives missed defects and false alarms equal weight."
+        f"The model is {check.model}. A false reject is a good image that does not pass. In brackets are 95% "
+        "intervals. Each fold's threshold was chosen on the other folds, and gives the two errors equal weight."
     )
     if check.arms[check.method].thresholds is None:
-        note = "Missed defects and false rejects need a threshold, and there are too few good images to choose one."
+        note = (
+            f"The model is {check.model}. There are too few good images to choose a threshold, and so to count errors."
+        )
     title = f"Cross-validation on {check.defects} real defective images and {check.normals} held-out good ones"
-    print_table(title, ["trained with", "pixel AP", "missed defects", "false rejects"], rows, [note])
-    print()
-    for rival, gain in (("cut-paste", check.over_cut_paste), ("real-only", check.over_real_only)):
-        if gain:
-            detail = f"95% interval; {gain.verdict}"
-            print(f"Gain over {rival}: {number(gain, signed=True)} ({detail})")
-    print(f"Verdict: {check.verdict}\n{_advice(check)}")
+    print_table(title, ["class", "trained with", check.metric, "missed defects", "false rejects"], rows, [note])
+    print(f"\nGain in {check.metric} over real-only: {number(check.over_real_only, signed=True)} (95% interval)")
+    print(f"Decision: {check.decision}, because {check.reason}.")
+    if check.decision == "undecided":
+        chance = 5 * round(20 * min(0.95, max(0.05, check.probability)))
+        print(f"Best guess: {check.best_guess}. The chance that the samples help is roughly {chance}%.")
 
 
-def _share(count: int | None, total: int) -> str:
-    return "-" if count is None else f"{count} of {total} ({count / total:.0%})"
-
-
-def _advice(check: "Verification") -> str:
-    from defectbench.benchmark.results.statistics import HARMS, HELPS, NO_GAIN
-
-    if check.verdict == HARMS:
-        return "Train without these samples, or try another method."
-    if check.verdict == HELPS:
-        if check.over_cut_paste is None or check.over_cut_paste.verdict == HELPS:
-            return "Train with these samples."
-        if check.over_cut_paste.verdict == HARMS:
-            return "These samples help, but those of --method cut-paste help more. Train with those."
-        return "Train with these samples. They are not shown to beat those of cut-paste, which is quicker."
-    if check.verdict == NO_GAIN:
-        return "These samples are not worth their time. Train without them, or try another method."
-    return "Nothing shows that these samples help, nor that they harm."
+def _rate(rate: "Rate | None") -> str:
+    return f"{rate.count} of {rate.total} ({rate.low:.0f} to {rate.high:.0f}%)" if rate else "-"

@@ -109,6 +109,7 @@ class Planner:
         sets: list[Stage],
         evaluator: EvaluatorSpec,
         trainings: tuple[str, ...] | None = None,
+        as_boxes: bool = False,
     ) -> Stage:
         """The stage that scores `sets`, with the protocol's arms unless `trainings` names others."""
         protocol = self.setup.protocol
@@ -127,9 +128,9 @@ class Planner:
             task = replace(task, prepared=needs[-1].folder)
         task = replace(task, trainings=trainings, seed=derive_seed("judge", case.draw_seed))
         return self._stage(
-            Evaluate(evaluator=evaluator, task=task, sets=tuple(stage.folder for stage in sets)),
+            Evaluate(evaluator=evaluator, task=task, sets=tuple(stage.folder for stage in sets), as_boxes=as_boxes),
             f"{evaluator.name} {method.label}, {case.title}",
-            key=[key, trainings, task.seed, [(picture.name, picture.scene) for picture in task.test]],
+            key=[key, trainings, as_boxes, task.seed, [(picture.name, picture.scene) for picture in task.test]],
             needs=needs,
             component=evaluator,
         )

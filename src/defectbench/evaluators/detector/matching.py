@@ -11,7 +11,8 @@ from ultralytics.engine.validator import BaseValidator
 from ultralytics.utils.metrics import mask_iou
 
 from defectbench.datasets.geometry import resize_mask
-from defectbench.datasets.imaging.outlines import instances
+from defectbench.datasets.imaging.outlines import parts
+from defectbench.datasets.imaging.shapes import Bitmap, painted
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.detector.prediction import Detections
 from defectbench.evaluators.detector.scoring import Matches
@@ -19,18 +20,21 @@ from defectbench.evaluators.detector.scoring import Matches
 _VALIDATOR: Any = SimpleNamespace(iouv=torch.linspace(0.5, 0.95, 10))
 
 
+def labels_of(picture: Picture, min_area: int) -> list[tuple[str, Bitmap]]:
+    """The user's instances if the picture has them, and else the connected parts of its mask."""
+    return [*picture.labels] or [(picture.label, part) for part in parts(Bitmap.pack(picture.mask()), min_area)]
+
+
 def match(found: Detections, picture: Picture, types: list[str], min_area: int) -> Matches:
-    """The labels are the connected parts of the picture's mask."""
-    parts = instances(picture.mask(), min_area)
-    classes = torch.tensor([types.index(picture.label) for _ in parts], dtype=torch.long)
-    corners = torch.tensor([[x, y, x + width, y + height] for (x, y, width, height), _ in parts]).view(-1, 4)
+    """Of one test image."""
+    labels = labels_of(picture, min_area)
+    classes = torch.tensor([types.index(label) for label, _ in labels], dtype=torch.long)
+    corners = torch.tensor([part.box for _, part in labels]).view(-1, 4)
     overlaps = {"tp": box_iou(corners / torch.tensor(picture.size[::-1] * 2), found.boxes)}
     if found.masks is not None:
-        masks = torch.zeros(len(parts), *found.masks.shape[1:])
-        for index, ((x, y, width, height), part) in enumerate(parts):
-            whole = np.zeros(picture.size, bool)
-            whole[y : y + height, x : x + width] = part
-            masks[index] = torch.from_numpy(resize_mask(whole, *masks.shape[1:]))
+        masks = torch.zeros(len(labels), *found.masks.shape[1:])
+        for index, (_, part) in enumerate(labels):
+            masks[index] = torch.from_numpy(resize_mask(painted([part], picture.size), *masks.shape[1:]))
         overlaps["tp_m"] = mask_iou(masks.flatten(1), found.masks.flatten(1).float())
 
     def hits(iou: Tensor) -> np.ndarray:

@@ -17,11 +17,12 @@ from ultralytics.models.yolo.detect import DetectionTrainer
 from ultralytics.models.yolo.segment import SegmentationTrainer
 
 from defectbench.datasets.geometry import resize_image
-from defectbench.datasets.imaging.outlines import yolo_rows
-from defectbench.datasets.picture import GOOD, Picture
+from defectbench.datasets.imaging.outlines import yolo_row
+from defectbench.datasets.picture import Picture
 from defectbench.evaluators.arms import Arm
 from defectbench.evaluators.contract import Task
 from defectbench.evaluators.detector.config import DetectorConfig
+from defectbench.evaluators.detector.matching import labels_of
 from defectbench.evaluators.detector.scoring import Matches
 from defectbench.evaluators.feeding import ahead
 from defectbench.runtime.compute import device, uses_bf16
@@ -80,9 +81,8 @@ def _export(pictures: Sequence[Picture], types: list[str], config: DetectorConfi
         zoom = min(1.0, config.size / max(picture.size))
         image = resize_image(picture.image(), *(max(10, round(side * zoom)) for side in picture.size))
         Image.fromarray(image).save(root / "images" / split / f"{index:06}.png", compress_level=1)
-        rows = []
-        if picture.label != GOOD:
-            rows = yolo_rows(picture.mask(), types.index(picture.label), polygons, config.min_area)
+        labels = labels_of(picture, config.min_area)
+        rows = [yolo_row(part, picture.size, types.index(label), polygons) for label, part in labels]
         (root / "labels" / split / f"{index:06}.txt").write_text("".join(row + "\n" for row in rows))
         return len(rows)
 

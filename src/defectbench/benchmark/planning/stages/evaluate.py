@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from defectbench.benchmark.config.components import EvaluatorSpec
-from defectbench.datasets.picture import NO_TYPE, Picture
+from defectbench.datasets.picture import NO_TYPE, Picture, boxed
 from defectbench.datasets.synthetic import as_picture, drawn_for, read_manifest
 from defectbench.evaluators.contract import PER_IMAGE, Evaluator, Origin, Score, Task
 from defectbench.evaluators.resampling import degrees_of_freedom, resample_counts
@@ -52,6 +52,8 @@ class Evaluate:
     task: Task
     """Without the samples, which are read from `sets`."""
     sets: tuple[Path, ...]
+    as_boxes: bool = False
+    """A sample's mask is the box that `augment` writes for it."""
 
     def run(self, folder: Path) -> None:
         evaluator = self.evaluator.build()
@@ -98,7 +100,8 @@ class Evaluate:
                     reference=references.get((entry.get("reference", ""), entry["type"])),
                     unclipped=unclipped,
                 )
-                yield as_picture(root, entry), origin
+                picture = as_picture(root, entry)
+                yield boxed(picture, entry["box"]) if self.as_boxes and "box" in entry else picture, origin
 
     def _checked(self, score: Score) -> Score:
         name = self.evaluator.target.name

@@ -1,7 +1,9 @@
 """Missed defects and false rejects in a cross-validation, each fold at a threshold that the other folds chose."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -15,11 +17,31 @@ class FoldScores:
 
     defects: np.ndarray
     good: np.ndarray
+    classes: Sequence[str] = ()
+    """Of each defect."""
+
+
+@dataclass(frozen=True)
+class Rate:
+    """With Wilson's 95% interval, in percent."""
+
+    count: int
+    total: int
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, count: int, total: int) -> "Rate":
+        from scipy.stats import binomtest
+
+        low, high = binomtest(count, total).proportion_ci(method="wilson")
+        return cls(count, total, 100 * float(low), 100 * float(high))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Rejects:
     missed_defects: int
+    missed_classes: Counter[str]
     false_rejects: int
     thresholds: list[float]
     """For each fold. An image is rejected if its score is above."""
@@ -37,7 +59,7 @@ def best_threshold(defects: np.ndarray, good: np.ndarray) -> float:
 def count_rejects(folds: Sequence[FoldScores]) -> Rejects:
     """The good images are dealt to the folds too, so that no image has a say in the threshold that it is tried on."""
     owner = np.arange(len(folds[0].good)) % len(folds)
-    missed, false_rejects, thresholds = 0, 0, []
+    missed, missed_classes, false_rejects, thresholds = 0, Counter[str](), 0, []
     for index, fold in enumerate(folds):
         others = [other for other in folds if other is not fold]
         threshold = best_threshold(
@@ -45,6 +67,9 @@ def count_rejects(folds: Sequence[FoldScores]) -> Rejects:
             np.concatenate([other.good[owner != index] for other in others]),
         )
         missed += int((fold.defects <= threshold).sum())
+        missed_classes.update(compress(fold.classes, fold.defects <= threshold))
         false_rejects += int((fold.good[owner == index] > threshold).sum())
         thresholds.append(threshold)
-    return Rejects(missed_defects=missed, false_rejects=false_rejects, thresholds=thresholds)
+    return Rejects(
+        missed_defects=missed, missed_classes=missed_classes, false_rejects=false_rejects, thresholds=thresholds
+    )
