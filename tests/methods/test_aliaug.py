@@ -11,7 +11,7 @@ from defectbench.datasets.geometry import dilate
 from defectbench.datasets.picture import Support, from_arrays
 from defectbench.diffusion.backbone import Backbone
 from defectbench.methods.aliaug.config import AliAugConfig
-from defectbench.methods.aliaug.critics import lpips_loss
+from defectbench.methods.aliaug.critics import perceptual_distances
 from defectbench.methods.aliaug.generator import Generator
 from defectbench.methods.aliaug.method import AliAug
 from defectbench.methods.aliaug.pairs import training_pairs
@@ -135,7 +135,9 @@ def test_an_unpaired_input_is_a_normal_image(support):
 
 def test_the_lpips_loss_is_the_packages(pretrained):
     metric, (a, b) = lpips_vgg(pretrained["vgg16"]), torch.rand(2, 2, 3, 32, 32) * 2 - 1
-    assert lpips_loss(metric, a, b, 5).item() == pytest.approx(metric(a, b).mean().item(), rel=1e-4)
+    assert perceptual_distances(metric, a, b, a[:, :1], 5)[0].item() == pytest.approx(
+        metric(a, b).mean().item(), rel=1e-4
+    )
 
 
 @pytest.mark.parametrize(("latent_image", "skips"), [(True, False), (False, True), (False, False)])

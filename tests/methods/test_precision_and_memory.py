@@ -64,6 +64,14 @@ def test_the_one_step_of_aliaug_is_not_rounded_to_bf16(tiny):
         assert relative_error(clean_estimate(), exact) < 1e-4
 
 
+@pytest.mark.parametrize("weight", [0, 1])
+def test_aliaug_sorts_features_only_for_a_texture_loss_that_counts(weight, tiny, pretrained, support, tmp_path):
+    changes = SHORT | {"aliaug.texture_weight": weight, "aliaug.lpips_stages": 1}
+    with Operations() as operations:
+        recipe("aliaug", "fast", changes, support, tiny | pretrained).build().fit(tmp_path)
+    assert ("sort" in operations.names) == bool(weight)
+
+
 def test_large_images_pass_the_autoencoder_one_at_a_time_with_the_same_result(tiny, monkeypatch):
     backbone, images = Backbone.load(tiny["turbo"]), image_tensor([noise(seed, (32, 32)) for seed in range(3)])
     together, batches = backbone.decode(backbone.encode(images)), []

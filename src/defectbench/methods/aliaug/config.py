@@ -27,6 +27,8 @@ class AliAugConfig(DiffusionConfig):
     """Add the image's latent to the mask's, through a zero convolution."""
     skips: bool = True
     """Pass the image's features from the encoder to the decoder, through zero convolutions."""
+    latent_noise: Weight = 0.0
+    """Noise on the mask's latent, beyond its posterior's: something for the generator to make texture from."""
 
     paired: bool = True
     """Train from each reference with its defect erased, not from a normal image."""
@@ -57,6 +59,8 @@ class AliAugConfig(DiffusionConfig):
     """Of LPIPS."""
     lpips_stages: Count = 5
     """Of VGG's five. On a small crop the last two see a few cells and take most of the time."""
+    texture_weight: Weight = 0.0
+    """Matches feature histograms inside the mask. A short training is over before a discriminator teaches texture."""
     adversarial_weight: Weight = 2.5
     """Of the discriminator's loss."""
     clip_weight: Weight = 5.0
@@ -74,5 +78,9 @@ class AliAugConfig(DiffusionConfig):
     ablations = ABLATIONS
 
     def networks(self) -> tuple[str, ...]:
-        wanted = [("vgg16", self.lpips_weight), (self.encoder, self.adversarial_weight), ("clip", self.clip_weight)]
+        wanted = [
+            ("vgg16", self.lpips_weight + self.texture_weight),
+            (self.encoder, self.adversarial_weight),
+            ("clip", self.clip_weight),
+        ]
         return tuple(sorted({name for name, weight in wanted if weight}))

@@ -40,14 +40,29 @@ def resnet_encoder(network: Any) -> Encoder:
     return encode
 
 
-def lpips_loss(metric: Any, images: Tensor, targets: Tensor, stages: int) -> Tensor:
-    """LPIPS over the first `stages` of its trunk."""
+def perceptual_distances(
+    metric: Any, images: Tensor, targets: Tensor, masks: Tensor | None, stages: int
+) -> tuple[Tensor, Tensor]:
+    """LPIPS over the first `stages` of its trunk, and the texture distance on the pixels and the same features.
+
+    The texture distance sorts every feature, 32 million at 512 px. Without `masks` it is left out, as 0.
+    """
     ours, theirs = metric.scaling_layer(images), metric.scaling_layer(targets)
-    loss = images.new_zeros(())
+    lpips = images.new_zeros(())
+    texture = images.new_zeros(()) if masks is None else _texture_distance(ours, theirs, masks)
     for stage, head in list(zip(metric.net.children(), metric.lins, strict=True))[:stages]:
         ours, theirs = stage(ours), stage(theirs)
-        loss = loss + head((F.normalize(ours, eps=1e-10) - F.normalize(theirs, eps=1e-10)).square()).float().mean()
-    return loss
+        lpips = lpips + head((F.normalize(ours, eps=1e-10) - F.normalize(theirs, eps=1e-10)).square()).float().mean()
+        if masks is not None:
+            texture = texture + _texture_distance(ours, theirs, masks)
+    return lpips, texture / (stages + 1)
+
+
+def _texture_distance(ours: Tensor, theirs: Tensor, masks: Tensor) -> Tensor:
+    """How far each channel's histogram inside the mask is from the target's, wherever its values lie."""
+    inside = F.adaptive_max_pool2d(masks, ours.shape[2])
+    a, b = ((features.float() * inside).flatten(2).sort().values for features in (ours, theirs))
+    return ((a - b).square().sum() / (b.square().sum() + 1e-6) + 1e-8).sqrt()
 
 
 def clip_distance(model: Any, images: Tensor, prompts: Tensor) -> Tensor:

@@ -64,6 +64,7 @@ class Generator(nn.Module):
             mask_latent = self.encode((masks * 2 - 1).expand_as(images), noise[:, 1])[0]
         image_latent = self.fuse(image_latent * keep)
         latents = mask_latent + image_latent  # F = F_M + ZeroConv(F_I)
+        latents = latents + self.config.latent_noise * noise[:, 1]
         # An inpainting U-Net has further inputs. Its image also comes through the convolution.
         extra = torch.cat([self.backbone.latent_mask(masks), image_latent], 1)
         clean = self.denoise(latents, text, extra if self.backbone.inpaints else extra[:, :0])

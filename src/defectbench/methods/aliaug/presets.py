@@ -1,11 +1,8 @@
 """Ali-AUG's values on each preset, and the paper's ablation."""
 
-from typing import Any
-
 from defectbench.methods.diffusion_config import ON_MINI
-from defectbench.runtime.settings import Presets
 
-CPU: dict[str, Any] = {
+CPU = {
     **ON_MINI,
     "checkpointing": False,
     "upright": True,
@@ -18,11 +15,13 @@ CPU: dict[str, Any] = {
     "lr_decay": True,
     "joint_step": True,
     "mask_weight": 4,
+    "latent_noise": 0.3,
+    "texture_weight": 10,
     "lpips_stages": 3,
     "clip_weight": 0,
     "encoder": "resnet18",
     "loss_size": 32,
 }
-FAST: dict[str, Any] = {"eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
-PRESETS: Presets = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
+FAST = {"eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
+PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
 ABLATIONS = [{"paired": False}]

@@ -13,7 +13,7 @@ from defectbench.methods.aliaug.critics import (
     Discriminator,
     clip_distance,
     clip_encoder,
-    lpips_loss,
+    perceptual_distances,
     resnet_encoder,
 )
 from defectbench.methods.aliaug.generator import Generator
@@ -88,8 +88,9 @@ class Trainer:
         terms = {"l2": config.l2_weight * ((output - targets).square() * weight).mean()}
         with autocast():
             if "vgg16" in config.networks():
-                lpips = lpips_loss(self.lpips, self._crop(output), self._crop(targets), config.lpips_stages)
-                terms["lpips"] = config.lpips_weight * lpips
+                crops = self._crop(output), self._crop(targets), self._crop(masks) if config.texture_weight else None
+                lpips, texture = perceptual_distances(self.lpips, *crops, config.lpips_stages)
+                terms |= {"lpips": config.lpips_weight * lpips, "texture": config.texture_weight * texture}
             if config.clip_weight:
                 terms["clip"] = config.clip_weight * clip_distance(self.clip, output, self.clip_text[types]).float()
         return terms
