@@ -45,7 +45,10 @@ PARTS: dict[str, dict[str, dict[str, object]]] = {
 ADDITIONS: dict[str, dict[str, dict[str, object]]] = {
     "magic": {"`upright`": {"upright": False}, "`erase_rim`": {"erase_rim": False}, "`turn`": {"turn": False}},
     "tfidg": {"`temperature`": {"temperature": 1}},
-    "aliaug": {"`upright`": {"upright": False}},
+    "aliaug": {
+        "`upright`": {"upright": False},
+        "`texture_weight` and `latent_noise`": {"texture_weight": 0, "latent_noise": 0},
+    },
 }
 
 

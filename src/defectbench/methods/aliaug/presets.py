@@ -1,8 +1,11 @@
 """Ali-AUG's values on each preset, and the paper's ablation."""
 
-from defectbench.methods.diffusion_config import ON_MINI
+from typing import Any
 
-CPU = {
+from defectbench.methods.diffusion_config import ON_MINI
+from defectbench.runtime.settings import Presets
+
+CPU: dict[str, Any] = {
     **ON_MINI,
     "checkpointing": False,
     "upright": True,
@@ -22,6 +25,6 @@ CPU = {
     "encoder": "resnet18",
     "loss_size": 32,
 }
-FAST = {"eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
-PRESETS = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
+FAST: dict[str, Any] = {"eraser": "aligned", "steps": 1000, "lr": 1e-4, "joint_step": True, "mask_weight": 0.5}
+PRESETS: Presets = {"quick": CPU | {"steps": 150}, "cpu": CPU, "fast": FAST}
 ABLATIONS = [{"paired": False}]
