@@ -138,9 +138,10 @@ def test_verify_counts_each_class_of_an_image_and_works_without_good_images(cli,
         marks = [Mark(0, (6 + 12 * i, 4, 14 + 12 * i, 12)), *(Mark(1, (x, 36, x + 8, 44)) for x in (3 * i, 40))]
         save(tmp_path / f"data/{i}.png", photo(i, *(mark.box for mark in marks)))
         put(tmp_path / f"data/{i}.txt", "".join(map(yolo_row, marks)))
+    put(tmp_path / "data/classes.txt", "burr\npit")
     run, _ = augment(cli, tmp_path / "data", tmp_path, "--verify", "--folds", 3)
     found = json.loads((tmp_path / "set/verification.json").read_text())
-    assert list(found["arms"]["real-only"]["classes"]) == ["class_0", "class_1"] and "too few good images" in run.out
+    assert list(found["arms"]["real-only"]["classes"]) == ["burr", "pit"] and "too few good images" in run.out
     assert found["decision"] == "undecided" and f"Best guess: {found['best_guess']}" in run.out
     arrays = [np.load(path) for path in (tmp_path / "out/store").rglob("real/per_image.npz")]
     assert np.bincount(np.concatenate([each["target_cls"] for each in arrays])).tolist() == [4, 8]

@@ -135,5 +135,6 @@ def _as_labelled(case: Case, split: Split, cases: OwnCases) -> Case:
     ]
     for item, picture in zip(split.test_defects, case.test_defects, strict=True):
         if labels := tuple(label for label in defect_bitmaps(item) if label[0] in case.support.types):
-            tested.append(replace(picture, labels=labels, digest=picture.digest + digest(repr(labels))))
+            own = picture.digest + digest(repr(labels))
+            tested.append(replace(picture, label=labels[0][0], labels=labels, digest=own))  # `combined` is no class
     return replace(case, support=replace(case.support, references=tuple(references)), test_defects=tuple(tested))
