@@ -114,6 +114,9 @@ def random_backbone(name: str, full: bool) -> Backbone:
 def save_configs(root: Path) -> dict[str, Path]:
     """What the folders hold besides networks. Returns each model's folder."""
     for name in PIPELINES:
+        for part in ("unet", "vae"):
+            if not (config := root / name / part / "config.json").exists():  # a simulation saves no network
+                write_json(config, {})
         TOKENIZER.save_pretrained(root / name / "tokenizer")
         scheduler().save_pretrained(root / name / "scheduler")
         index = {
