@@ -10,8 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from defectbench.benchmark.config.settings import preset_values
-from defectbench.evaluators.classifier.config import ClassifierConfig
 from defectbench.methods.registry import REAL_ONLY
 from defectbench.networks.config import NetworkSources
 from defectbench.networks.vision import resnet
@@ -58,10 +56,9 @@ def fully_trained(evaluator: str, out: Path) -> dict[str, object]:
     if evaluator == "segmenter":
         return {"segmenter.model": "unet"}
     if evaluator == "classifier":
-        fixed = {"classifier.frozen": False, "classifier.size": ClassifierConfig.size}
-        return fixed | preset_values(ClassifierConfig, "classifier", "fast")
-    model = save_yolo(out / "yolo-resnet18.pt")
-    return {"detector": {"model": str(model), "optimizer": "AdamW", "lr": 1e-3, "steps": 600, "batch": 16}}
+        return {"classifier.frozen": False}
+    model = str(save_yolo(out / "yolo-resnet18.pt"))
+    return {"detector": {"model": model, "optimizer": "AdamW", "lr": 2e-3, "size": 160, "steps": 150, "batch": 8}}
 
 
 def main() -> None:

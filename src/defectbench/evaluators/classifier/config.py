@@ -6,13 +6,13 @@ from defectbench.evaluators.contract import EvaluatorConfig
 from defectbench.runtime.settings import Count, Positive, Presets, Share, Side, Whole
 
 _FROZEN = {"frozen": True, "rotation": True, "batch": 32, "lr": 2e-3}
-_TUNED = {"rotation": True, "batch": 12, "lr": 3e-4}
+_TUNED = {"rotation": True, "max_pooling": True, "fixed_statistics": True, "batch": 8, "lr": 3e-4}
 PRESETS: Presets = {
     "quick": _FROZEN | {"size": 128, "views": 32, "heads": 4, "steps_per_type": 40},
     "cpu": _FROZEN | {"size": 192, "heads": 16, "steps_per_type": 45},
-    "quick[frozen=false]": _TUNED | {"steps_per_type": 10},
-    "cpu[frozen=false]": _TUNED | {"size": 128, "steps_per_type": 20},
-    "fast": _TUNED | {"batch": 32, "steps_per_type": 100},
+    "quick[frozen=false]": _TUNED | {"size": 128, "steps_per_type": 10},
+    "cpu[frozen=false]": _TUNED | {"size": 128, "steps_per_type": 15},
+    "fast": _TUNED | {"batch": 32, "lr": 1e-4, "steps_per_type": 100},
     "fast[frozen=true]": _FROZEN | {"views": 128, "heads": 32, "steps_per_type": 150},
 }
 
@@ -25,6 +25,10 @@ class ClassifierConfig(EvaluatorConfig):
     """Train small heads on the first three stages, not the whole network."""
     heads: Count = 8
     """With `frozen`, this many heads train side by side, and their mean is tested."""
+    max_pooling: bool = False
+    """Without `frozen`, take each feature's peak over the frame. Its mean hardly shows a small defect."""
+    fixed_statistics: bool = False
+    """Without `frozen`, keep ImageNet's statistics for the input and the batch norms. A few images give poor ones."""
     rotation: bool = False
     """Augment by any rotation, mirroring and a small shift."""
     views: Count = 64

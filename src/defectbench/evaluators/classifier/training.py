@@ -18,7 +18,7 @@ from defectbench.evaluators.classifier.features import FrozenFeatures, augmented
 from defectbench.evaluators.classifier.heads import Heads
 from defectbench.evaluators.contract import PER_IMAGE, Score, Task
 from defectbench.evaluators.feeding import StepFeeder, ahead, batch_size, frame_cache
-from defectbench.networks.vision import resnet
+from defectbench.networks.vision import resnet, standardise
 from defectbench.runtime.compute import autocast, image_tensor, to_device, upload
 from defectbench.runtime.hashing import derive_seed
 from defectbench.runtime.training import Losses, adamw, cosine_lr, optimizer_step, train
@@ -72,7 +72,7 @@ class FrozenModel:
 
 
 class FineTunedModel:
-    """The whole network, as in the AnomalyDiffusion protocol."""
+    """The whole network. With the config's defaults, it is that of the AnomalyDiffusion protocol."""
 
     schedule = staticmethod(stepped_lr)
 
@@ -84,6 +84,9 @@ class FineTunedModel:
         network = resnet("resnet34", task.weights["resnet34"]).requires_grad_(True)
         torch.manual_seed(task.seed)
         network.fc = nn.Linear(network.fc.in_features, len(task.types))
+        if config.max_pooling:
+            network.avgpool = nn.AdaptiveMaxPool2d(1)
+            nn.init.zeros_(network.fc.weight)  # peaks are large, and random logits would shake the pretrained weights
         self.network = to_device(network)
 
     def loss(self, step: int) -> Tensor:
@@ -106,8 +109,11 @@ class FineTunedModel:
         return images, np.stack([_target(picture.label, self._task) for picture in pictures])
 
     def _logits(self, images: Sequence[np.ndarray]) -> Tensor:
-        with autocast():  # the protocol gives pixels in 0..1, and does not standardise them
-            return self.network(image_tensor(images) / 2 + 0.5).float()
+        pixels = image_tensor(images)
+        with autocast():
+            if self._config.fixed_statistics:
+                return self.network.eval()(standardise(pixels)).float()
+            return self.network(pixels / 2 + 0.5).float()  # the protocol does not standardise
 
 
 def _pools(arm: Arm, config: ClassifierConfig) -> list[Pool]:

@@ -8,10 +8,10 @@ from defectbench.runtime.settings import Count, Positive, Presets, Whole
 
 _FROZEN = {"model": "resnet18", "crop": 96, "lr": 5e-3}
 _CPU = _FROZEN | {"steps": 400, "batch": 64}
-_UNET = {"model": "unet", "crop": 64, "lr": 4e-3, "steps": 240, "batch": 16}
+_UNET = {"model": "unet", "crop": 64, "lr": 4e-3, "steps": 200, "batch": 16}
 PRESETS: Presets = {
     "quick": _CPU | {"size": 128, "crop": 64, "views": 128},
-    "quick[model=unet]": _UNET | {"steps": 120},
+    "quick[model=unet]": _UNET | {"steps": 100},
     "cpu": _CPU,
     "cpu[model=unet]": _UNET,
     "fast": _UNET | {"width": 16, "crop": 128, "max_zoom": 2, "steps": 1000, "batch": 32},

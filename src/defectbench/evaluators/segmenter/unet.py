@@ -16,7 +16,7 @@ from defectbench.networks.vision import standardise, unet
 from defectbench.runtime.compute import autocast, device, image_tensor, mask_tensor
 from defectbench.runtime.training import cosine_lr
 
-ENCODER_SHARE = 0.125
+ENCODER_SHARE = 0.02
 """Of the learning rate. The encoder is pretrained, and a few defects must not undo that."""
 WEIGHT_DECAY = 0.05
 
@@ -42,6 +42,7 @@ class UnetModel:
 
     def loss(self, step: int, _: np.random.Generator) -> Tensor:
         """Cross-entropy and Dice's loss of that step's batch."""
+        self.network.encoder.eval()  # crops about defects would give its batch norms statistics that no frame has
         images, masks = zip(*self._feeder.batch(step), strict=True)
         logits, truth = self._forward(images), mask_tensor(masks)
         found = logits.sigmoid()
