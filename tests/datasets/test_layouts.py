@@ -239,3 +239,48 @@ def test_labels_take_no_frame_each(tmp_path, monkeypatch):
     put(tmp_path / "a.xml", voc_document("a.png", [("dent", (1, 1, 5, 5))]))
     monkeypatch.delattr(Shape, "draw")
     assert len(instances(tmp_path)["a.png"]) == 2
+
+
+def test_a_hole_in_cvats_coco_export(cli, tmp_path):
+    save(tmp_path / "data/a.png", photo(0))
+    squares = [[[low, low, high, low, high, high, low, high]] for low, high in ((10, 30), (15, 25))]
+    document = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 0, "name": "ring"}, {"id": 1, "name": "background"}],
+        "annotations": [{"image_id": 1, "category_id": key, "segmentation": own} for key, own in enumerate(squares)],
+    }
+    put(tmp_path / "data/labels.json", document)
+    assert checked(cli, tmp_path, tmp_path / "data")["a.png"]["defect_pixels"] == 300
+
+
+def test_a_folder_of_masks_for_each_image_outside_mvtecs_layout(tmp_path):
+    for index in range(2):
+        save(tmp_path / f"images/{index}.png", photo(index))
+    save(tmp_path / "masks/0/0.png", MASK)
+    save(tmp_path / "masks/1/0.png", OTHER)
+    assert instances(tmp_path) == {"images/0.png": [("defect", *BOX)], "images/1.png": [("defect", 40, 30, 52, 38)]}
+
+
+def test_a_red_defect_on_a_white_mask(tmp_path):
+    save(tmp_path / "images/a.png", photo(0))
+    save(tmp_path / "masks/a.png", np.where(MASK[..., None], np.uint8([255, 0, 0]), np.uint8(255)))
+    assert instances(tmp_path, masks="inverted") == {"images/a.png": [("defect", *BOX)]}
+
+
+def test_a_choice_that_names_a_class_is_no_good_image(cli, tmp_path):
+    shape = {"x": 25, "y": 25, "width": 25, "height": 25, "rectanglelabels": ["pit"]}
+    tasks = [{"label": [shape]}, {"seen": "Pit"}, {}]
+    for index, task in enumerate(tasks):
+        save(tmp_path / f"data/{index}.png", photo(index))
+        task |= {"image": f"{index}.png", "annotation_id": 1}
+    put(tmp_path / "data/export.json", tasks)
+    assert [row["label"] for row in checked(cli, tmp_path, tmp_path / "data").values()] == ["pit", "unlabelled", "good"]
+
+
+def test_the_window_narrows_to_images_that_use_little_of_it(cli, tmp_path):
+    ramp = np.tile(np.repeat([30000, 30500], 32), (48, 1)).astype(np.uint16)
+    save(tmp_path / "data/OK/a.png", ramp)
+    save(tmp_path / "data/b.png", ramp + 1)
+    put(tmp_path / "data/b.json", {"shapes": [SHAPE]})
+    run = cli("data", "check", "--dataset", tmp_path / "data", "--out", tmp_path / "out")
+    assert "29500 is black and 31000 is white" in run.err

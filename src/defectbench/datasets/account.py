@@ -9,7 +9,7 @@ from defectbench.datasets.records import Category
 from defectbench.runtime.naming import listing
 
 ACCOUNT = "account.json"
-DEFECTIVE, SYNTHETIC, LABELS = "Defective", "Synthetic, by an earlier run's manifest", "Read as labels"
+DEFECTIVE, SYNTHETIC, LABELS = "Defective", "Synthetic, from an earlier run", "Read as labels"
 
 
 @dataclass(frozen=True)

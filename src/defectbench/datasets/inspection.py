@@ -39,8 +39,8 @@ class CheckedPhoto:
     size: tuple[int, int]
     orientation: int
     image_digest: str
-    peak: int | None
-    """The largest value of a 16-bit image, hot pixels aside."""
+    extremes: Sequence[int] | None
+    """The smallest and largest value of a 16-bit image, dead and hot pixels aside."""
     mask_digest: str = ""
     defect_pixels: int = 0
     fingerprint: str = ""
@@ -112,7 +112,7 @@ class CheckedPhoto:
         return replace(self, mask_digest=pixel_digest(np.packbits(mask)), defect_pixels=int(mask.sum()))
 
     def picture(self, levels: IntensityRange | None) -> Picture:
-        digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{levels}" if self.peak is not None else "")
+        digest = f"{self.image_digest}-{self.mask_digest}" + (f"-{levels}" if self.extremes else "")
         digest += "".join(f"-{pixel_digest(np.array(self.bitmap(area).box))}" for area in self.photo.ignored)
         types = {region.label for region in self.photo.regions}
         drawn = tuple(defect for label, defect in self.drawn if label in types)
@@ -166,10 +166,12 @@ def _decode(photo: Photo, name: str) -> list[Any]:
         pixels, orientation = read_image(photo.path, photo.embedded)
     except UNREADABLE as error:
         raise ValueError(f"unreadable: {describe_unreadable(error)}") from error
-    peak = int(cv2.medianBlur(pixels, 3).max()) if pixels.dtype == np.uint16 else None
-    item = CheckedPhoto(photo, name, pixels.shape[:2], orientation, pixel_digest(pixels), peak).measured()
+    extremes = None
+    if pixels.dtype == np.uint16:
+        extremes = [int(value) for value in cv2.minMaxLoc(cv2.medianBlur(pixels, 5))[:2]]
+    item = CheckedPhoto(photo, name, pixels.shape[:2], orientation, pixel_digest(pixels), extremes).measured()
     look = fingerprint(pixels, item.mask())
-    return [item.size, item.orientation, item.image_digest, item.peak, item.mask_digest, item.defect_pixels, look]
+    return [item.size, item.orientation, item.image_digest, extremes, item.mask_digest, item.defect_pixels, look]
 
 
 def inspect_category(category: Category) -> tuple[list[CheckedPhoto], list[str]]:

@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from defectbench.datasets.folders import natural
-from defectbench.datasets.imaging.images import IntensityRange, bit_depth_range
+from defectbench.datasets.imaging.images import IntensityRange, range_for
 from defectbench.datasets.inspection import CheckedPhoto
 from defectbench.datasets.picture import GOOD
 from defectbench.runtime.hashing import derive_seed
@@ -38,14 +38,11 @@ class Split:
     def test(self) -> list[CheckedPhoto]:
         return self.test_defects + self.test_normals
 
-    def intensity_peak(self) -> int | None:
-        return max((item.peak for item in self.support if item.peak is not None), default=None)
-
 
 def intensity_range(splits: list[Split]) -> IntensityRange | None:
     """One range for all 16-bit images, found without looking at a held-out one."""
-    peaks = [peak for split in splits if (peak := split.intensity_peak()) is not None]
-    return bit_depth_range(max(peaks)) if peaks else None
+    values = [value for split in splits for item in split.support for value in item.extremes or ()]
+    return range_for(min(values), max(values)) if values else None
 
 
 def scenes(items: list[CheckedPhoto]) -> list[list[CheckedPhoto]]:

@@ -69,9 +69,10 @@ def read_dataset(setup: Setup, download: bool) -> tuple[Dataset, dict[str, list[
 
 def choose_levels(splits: list[Split], config: DataConfig) -> IntensityRange | None:
     """The 16-bit values that become 0 and 255, or None if every image has 8 bits."""
-    if all(item.peak is None for split in splits for item in split.support + split.test):
+    if all(not item.extremes for split in splits for item in split.support + split.test):
         return None
-    levels = config.black, config.white or (intensity_range(splits) or (0, 65535))[1]
+    black, white = intensity_range(splits) or (0, 65535)
+    levels = config.black or (0 if config.white else black), config.white or white
     if levels[0] >= levels[1]:
         raise UserError(f"data.black ({levels[0]}) must be below data.white ({levels[1]}).")
     return levels

@@ -1,5 +1,6 @@
 """Reads a user's folder, whatever formats its labels are in."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -147,8 +148,8 @@ def _mvtec_categories(findings: Findings) -> list[Category]:
 
 
 def _with_origins(category: Category, files: ExportFiles) -> Category:
-    """The samples of an earlier output stay synthetic."""
-    origins: dict[Path, dict[str, Any]] = {}
+    """The samples of an earlier output stay synthetic. Their names tell even if its manifest is gone."""
+    origins = {path: {"kind": "synthetic"} for path in files.images if re.fullmatch(r"synthetic_\d{5,}", path.stem)}
     for path in (path for path in files.texts if path.name == MANIFEST):
         with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):  # another program's
             entries = read_json(path)["samples"]

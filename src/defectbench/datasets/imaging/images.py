@@ -73,9 +73,12 @@ def orient(mask: np.ndarray, orientation: int) -> np.ndarray:
     return {5: mask.T, 6: np.rot90(mask, -1), 7: np.rot90(mask, 2).T, 8: np.rot90(mask)}.get(orientation, mask)
 
 
-def bit_depth_range(peak: int) -> IntensityRange:
-    """The full range of the smallest usual sensor depth that holds `peak`."""
-    return 0, next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if peak < 2**bits)
+def range_for(darkest: int, brightest: int) -> IntensityRange:
+    """That of the smallest usual sensor depth that holds them. If they use little of it, three times their own."""
+    depth, span = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits), brightest - darkest
+    if 0 < span < depth / 16 and depth > 4095:
+        return max(0, darkest - span), min(depth, brightest + span)
+    return 0, depth
 
 
 def to_rgb(pixels: np.ndarray, levels: IntensityRange | None) -> np.ndarray:

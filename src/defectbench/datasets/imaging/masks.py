@@ -22,10 +22,11 @@ class MaskFile:
 
     def draw(self, size: tuple[int, int]) -> np.ndarray:
         with open_image(self.path) as stored:
-            levels, lossy = _levels(upright(stored)), stored.format == "JPEG"
+            image, lossy = upright(stored), stored.format == "JPEG"
         if self.reading == "inverted":
+            levels = np.asarray(image.convert("RGB")).min(2) if image.mode in ("P", "RGB", "RGBA") else _levels(image)
             return binarise(levels.max() - levels, lossy)
-        mask = binarise(levels, lossy)
+        mask = binarise(_levels(image), lossy)
         border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         if self.reading == "auto" and border.mean() > 0.9 and mask.mean() > 0.5:
             raise ValueError(

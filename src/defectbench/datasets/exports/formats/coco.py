@@ -1,11 +1,12 @@
 """COCO: polygons, run-length masks and boxes, in one file or one for each split."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from defectbench.datasets.exports.formats import words
-from defectbench.datasets.exports.formats.findings import Findings, Statement, class_name, number, stated_size
+from defectbench.datasets.exports.formats.findings import Findings, Statement, class_name, erased, number, stated_size
 from defectbench.datasets.imaging.shapes import Shape, polygon, rectangle
 from defectbench.datasets.records import Classes, Region
 
@@ -34,11 +35,14 @@ def read(findings: Findings, source: Path, document: Any) -> None:
         findings.notes.append(f"The keypoints in {findings.files.name(source)} are not read, and will not be written.")
     subset = words.subset_mentioned(source.stem)
     for entry in document["images"]:
-        size, regions, flags = stated_size(entry.get("height"), entry.get("width")), [], []
+        size, regions, flags = stated_size(entry.get("height"), entry.get("width")), list[Region](), []
         for annotation in annotations.pop(str(entry["id"]), []):
             if (key := str(annotation["category_id"])) not in names:
                 raise ValueError(f"category {key} is not among the categories")
-            if annotation.get("segmentation") or annotation.get("bbox"):
+            if words.is_background(names[key]) and annotation.get("segmentation"):  # a hole, as CVAT exports one
+                hole = _shape(annotation, size)
+                regions = [replace(r, source=erased(r.source, hole)) for r in regions if isinstance(r.source, Shape)]
+            elif annotation.get("segmentation") or annotation.get("bbox"):
                 regions.append(Region(names[key], _shape(annotation, size), int(key) if numbered else None))
             else:
                 flags.append(names[key])

@@ -70,6 +70,11 @@ class ExportFiles:
         """The photographs of this name, in any folder."""
         return self._photographs_by_ending.get((fold(stem),)) or self._photographs_by_loose_stem.get(_loose(stem), [])
 
+    def is_named_after_a_photograph(self, folder: Path) -> bool:
+        """And not after a folder of them."""
+        name = fold(folder.name)
+        return (name,) in self._photographs_by_ending and name not in self._folder_names and not words.is_layout(name)
+
     def owners(self, label: Path, stem: str | None = None) -> list[Path]:
         """The photographs that a file for one image may belong to. More than one means that it is not clear."""
         stem, home = label.stem if stem is None else stem, self._batch(label)
@@ -110,6 +115,10 @@ class ExportFiles:
     def _batch(self, path: Path) -> frozenset[str]:
         """The same for `monday/images/a.jpg` and `labels/monday/a.txt`."""
         return _batch_of(path.parent, self.root)
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {fold(folder) for path in self.photographs for folder in path.parent.parts}
 
     @cached_property
     def _batches(self) -> set[frozenset[str]]:

@@ -124,7 +124,7 @@ def grouped(shapes: Iterable[tuple[str, Any, Shape]]) -> tuple[Region, ...]:
     instances: dict[Any, tuple[str, Shape]] = {}
     for index, (label, group, shape) in enumerate(shapes):
         if words.is_background(label):
-            instances = {key: (name, _erased(earlier, shape)) for key, (name, earlier) in instances.items()}
+            instances = {key: (name, erased(earlier, shape)) for key, (name, earlier) in instances.items()}
             continue
         key = index if group is None else (label, group)
         if key in instances:
@@ -136,7 +136,7 @@ def grouped(shapes: Iterable[tuple[str, Any, Shape]]) -> tuple[Region, ...]:
     return tuple(Region(label, shape) for label, shape in instances.values())
 
 
-def _erased(shape: Shape, background: Shape) -> Shape:
+def erased(shape: Shape, background: Shape) -> Shape:
     """The shape without the background, if that lies in its box."""
     if not shape.polygons or not background.polygons:
         return replace(shape, erased=(*shape.erased, background))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from defectbench.datasets.exports.formats import words
+from defectbench.datasets.exports.formats import words, yolo
 from defectbench.datasets.exports.formats.findings import Findings, Statement
 from defectbench.datasets.folders import fold
 from defectbench.datasets.records import Doubt
@@ -28,7 +28,8 @@ class Goodness:
         declared: Mapping[Path, object] = {}
         if findings.has_yolo_yaml:  # one that lists no folders leaves each to stand for itself
             declared = findings.declared or {image: image.parent for image in findings.files.photographs}
-        labelled = {declared[said.image] for said in findings.statements if said.image in declared}
+        in_yolo = (said.image for said in findings.statements if said.format == yolo.NAME)
+        labelled = {declared[image] for image in in_yolo if image in declared}
         self._in_labelled_yolo_split = {image for image, subset in declared.items() if subset in labelled}
 
     def of(self, image: Path, statements: list[Statement]) -> Evidence:

@@ -9,7 +9,7 @@ import numpy as np
 
 from defectbench.datasets.exports.formats import words
 from defectbench.datasets.exports.formats.findings import Findings, Statement, class_name, number, stated_size
-from defectbench.datasets.folders import IMAGE_SUFFIXES
+from defectbench.datasets.folders import IMAGE_SUFFIXES, fold
 from defectbench.datasets.imaging import shapes
 from defectbench.datasets.imaging.images import upright_size
 from defectbench.datasets.imaging.shapes import Bitmap, Shape
@@ -36,7 +36,8 @@ def recognises(document: Any) -> bool:
 def read(findings: Findings, source: Path, document: Any) -> None:
     """Add a statement for each task. Predictions and drafts are not labels."""
     tasks = document if isinstance(document, list) else [document]
-    choices = {key for task in tasks for key, value in task.items() if _is_choice(key, value)}
+    classes = {fold(name) for task in tasks for result in _short_results(task, set()) or [] for name in _names(result)}
+    choices = {key for task in tasks for key, value in task.items() if _is_choice(key, value, classes)}
     for task in tasks:
         is_full = isinstance(task.get("data"), dict)
         image = findings.listed_image(_image_name(task["data"] if is_full else task), source)
@@ -85,12 +86,13 @@ def _merged(results: list[dict[str, Any]]) -> list[Result]:
     return list(by_id.values())
 
 
-def _is_choice(key: str, value: Any) -> bool:
+def _is_choice(key: str, value: Any, classes: set[str]) -> bool:
     """In JSON-MIN, a choice looks like the task's other data. So it is known by its name, or by a verdict in it."""
     if not isinstance(value, str) or any(suffix in value.lower() for suffix in IMAGE_SUFFIXES):
         return False
     is_verdict = set(words.words(value)) <= words.DEFECT_WORDS | words.GOOD_WORDS | words.NEGATIONS
-    return "choice" in key.lower() or words.says_good(value) or (is_verdict and words.mentions_defect(value))
+    says_defect = fold(value) in classes or (is_verdict and words.mentions_defect(value))
+    return "choice" in key.lower() or words.says_good(value) or says_defect
 
 
 def _short_results(task: dict[str, Any], choices: set[str]) -> list[Result] | None:

@@ -118,6 +118,8 @@ def _image_of(findings: Findings, mask: Path, embedded: dict[str, Path]) -> Path
     files = findings.files
     stem = fold(mask.stem)
     stems = [stem, MASK_ENDING.sub("", stem), *(MASK_START.sub(start, stem) for start in ("", "img_", "image_"))]
+    if files.is_named_after_a_photograph(mask.parent):  # it holds that image's masks, as in MVTec LOCO
+        stems = [mask.parent.name]
     found = next(filter(None, (files.owners(mask, each) for each in stems)), [])
     found = [image for image in found if fold(image.name) == fold(mask.stem)] or found
     found = found or [embedded[each] for each in stems if each in embedded][:1]
@@ -204,7 +206,7 @@ def _folder_type(files: ExportFiles, mask: Path, image: Path, by_folder: bool) -
     of_image, of_mask = files.folders(image), files.folders(mask)
     # `label` is a type of defect on a bottle, so above an image it is no part of the layout.
     folders = [f for f in of_image if by_folder and (not words.is_layout(f) or fold(f) == "label")]
-    below_masks = [folder for folder in of_mask if fold(folder) not in map(fold, of_image)][1:]
+    below_masks = [folder for folder in of_mask if fold(folder) not in map(fold, (*of_image, image.stem))][1:]
     folders += [folder for folder in below_masks if not words.is_layout(folder)]
     named = [
         re.sub(r"(?i)[ _-](images?|imgs?|dir|folder)$", "", folder) for folder in folders if not words.says_good(folder)

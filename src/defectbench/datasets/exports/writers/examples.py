@@ -59,7 +59,7 @@ class ExportedExample:
         """A copy of the file, unless a trainer might read other pixels from it than the labels were drawn on."""
         path.parent.mkdir(parents=True, exist_ok=True)
         photo = self.item.photo
-        if not photo.embedded and not photo.ignored and self.item.peak is None and self.item.orientation == 1:
+        if not photo.embedded and not photo.ignored and not self.item.extremes and self.item.orientation == 1:
             with self.item.unchanged():
                 shutil.copyfile(photo.path, path)
         elif path.suffix.lower() in (".jpg", ".jpeg", ".webp"):
