@@ -43,15 +43,19 @@ class Muon(torch.optim.AdamW):
         by_shape = defaultdict(list)
         for p in matrices["params"]:
             if p.grad is not None:
-                momentum = self.state[p].setdefault("momentum", torch.zeros_like(p))
-                self.state[p].setdefault("step", torch.zeros(()))  # AdamW expects one when it loads a state
-                momentum.lerp_(p.grad, 0.1)
-                by_shape[p.shape].append((p, p.grad.lerp_(momentum, 0.9).flatten(1)))
-                p.grad = None  # which makes AdamW pass it over
-        for shape, group in by_shape.items():
-            updates = orthogonalise(torch.stack([update for _, update in group]))
+                if not self.state[p]:  # AdamW expects a step when it loads a state
+                    self.state[p] = {"momentum": torch.zeros_like(p), "step": torch.zeros(())}
+                by_shape[p.shape].append(p)
+        for shape, weights in by_shape.items():
+            gradients, momenta = [p.grad for p in weights], [self.state[p]["momentum"] for p in weights]
+            torch._foreach_lerp_(momenta, gradients, 0.1)
+            torch._foreach_lerp_(gradients, momenta, 0.9)
+            updates = orthogonalise(torch.stack(gradients).flatten(2))
             # Scaled to the size of a typical AdamW update.
             lr = matrices["lr"] * 0.2 * max(updates.shape[1:]) ** 0.5
-            for (p, _), update in zip(group, updates, strict=True):
-                p.mul_(1 - matrices["lr"] * matrices["weight_decay"]).sub_(update.reshape(shape), alpha=lr)
+            if matrices["weight_decay"]:
+                torch._foreach_mul_(weights, 1 - matrices["lr"] * matrices["weight_decay"])
+            torch._foreach_sub_(weights, updates.reshape(-1, *shape).unbind(), alpha=lr)
+            for p in weights:
+                p.grad = None  # which makes AdamW pass it over
         super().step()
