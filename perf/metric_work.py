@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import torch
 
-from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vector
+from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vectors
 from defectbench.metrics.curves import pixel_curve
 from defectbench.metrics.distances import fid
 from defectbench.networks.config import NetworkSources
@@ -87,7 +87,7 @@ def lpips_races() -> Iterator[Race]:
     )
 
     def ours() -> float | None:
-        return ic_lpips(lpips_vector(metric, centre)[None], (lpips_vector(metric, image) for image in images))
+        return ic_lpips(lpips_vectors(metric, centre), (lpips_vectors(metric, image)[0] for image in images))
 
     def peer() -> float:
         return float(np.mean([metric(a, b).item() for a, b in itertools.combinations(images, 2)]))

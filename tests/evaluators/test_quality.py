@@ -10,7 +10,7 @@ from scipy.stats import entropy
 from sklearn.metrics.pairwise import cosine_similarity
 
 from defectbench.evaluators.quality.features import extractor
-from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vector
+from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vectors
 from defectbench.metrics.distances import fid, kid, subset_kid
 from defectbench.metrics.inception_score import inception_score
 from defectbench.networks.config import NetworkSources
@@ -81,9 +81,9 @@ def test_ic_lpips_agrees_with_the_lpips_package_pair_by_pair(pretrained, monkeyp
         clusters = [[image for image, k in zip(images, nearest, strict=True) if k == c] for c in range(3)]
         means = [np.mean([float(theirs(*p)) for p in itertools.combinations(c, 2)]) for c in clusters if len(c) > 1]
     metric = lpips_vgg(pretrained["vgg16"])
-    vectors = torch.stack([lpips_vector(metric, centre) for centre in centres])
-    assert ic_lpips(vectors, (lpips_vector(metric, i) for i in images)) == pytest.approx(np.mean(means), rel=1e-4)
-    assert ic_lpips(vectors, [lpips_vector(metric, images[0])]) is None
+    vectors = lpips_vectors(metric, torch.cat(list(centres)))
+    assert ic_lpips(vectors, lpips_vectors(metric, torch.cat(list(images)))) == pytest.approx(np.mean(means), rel=1e-4)
+    assert ic_lpips(vectors, lpips_vectors(metric, images[0])) is None
 
 
 @pytest.mark.filterwarnings("ignore")

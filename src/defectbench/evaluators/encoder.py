@@ -51,9 +51,9 @@ class Encoder:
             return [stage.float() for stage in resnet_stages(self._network, image_tensor(images), 3)]
 
     def stem(self, images: Sequence[np.ndarray]) -> Tensor:
-        """The first of those maps alone."""
+        """The first of those maps alone, in the precision of `autocast`."""
         with autocast():
-            return self._network.conv1(standardise(image_tensor(images))).relu_().float()
+            return self._network.conv1(standardise(image_tensor(images))).relu_()
 
 
 def _without_batch_norm(network: Any) -> Any:

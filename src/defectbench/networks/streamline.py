@@ -6,6 +6,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from diffusers import Transformer2DModel
+from diffusers.models.attention_processor import Attention, AttnProcessor
 from diffusers.models.upsampling import Upsample2D
 from torch import Tensor, nn
 
@@ -18,6 +19,8 @@ def streamline(network: Any) -> Any:
     for module in network.modules():
         if isinstance(module, nn.GroupNorm | nn.LayerNorm) and module.weight is not None and uses_bf16():
             module.forward = partial(_normalise, module)  # type: ignore[method-assign]
+        elif isinstance(module, Attention) and on_cpu and uses_bf16():
+            module.set_processor(AttnProcessor())  # on a CPU, the fused kernel is slower in bf16 than two products
         elif isinstance(module, Transformer2DModel) and on_cpu:
             module.register_forward_hook(_back_to_channels_last)
         elif isinstance(module, Upsample2D) and _is_plain(module) and on_cpu:

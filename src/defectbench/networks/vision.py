@@ -22,7 +22,7 @@ CLIP = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 def standardise(images: Tensor, statistics: tuple[tuple[float, ...], ...] = IMAGENET) -> Tensor:
     """From [-1, 1] to the range that a network was trained on."""
     mean, std = torch.tensor(statistics, dtype=images.dtype).to(images.device, non_blocking=True)[..., None, None]
-    return (images / 2 + 0.5 - mean) / std
+    return torch.addcmul((0.5 - mean) / std, images, 0.5 / std)
 
 
 def rescale(images: Tensor, size: int) -> Tensor:

@@ -46,11 +46,21 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
+def _cpuinfo(field: str) -> str:
+    """Empty on a system other than Linux."""
+    path = Path("/proc/cpuinfo")
+    found = re.search(rf"^{field}\s*: (.*)$", path.read_text(), re.MULTILINE) if path.exists() else None
+    return found[1] if found else ""
+
+
 def processor() -> str:
     """The CPU's model name."""
-    cpuinfo = Path("/proc/cpuinfo")
-    model = re.search(r"^model name\s*: (.*)$", cpuinfo.read_text(), re.MULTILINE) if cpuinfo.exists() else None
-    return model[1] if model else platform.processor() or platform.machine()
+    return _cpuinfo("model name") or platform.processor() or platform.machine()
+
+
+def processor_has_bf16() -> bool:
+    """Other processors only emulate bf16, more slowly than they run fp32."""
+    return "avx512_bf16" in _cpuinfo("flags").split()
 
 
 def describe_environment() -> dict[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from defectbench.benchmark.config.settings import RunConfig
 from defectbench.benchmark.engine.slurm_config import SlurmConfig
 from defectbench.runtime.devices import DeviceChoice, Gpu, Precision, check_cuda
+from defectbench.runtime.environment import processor_has_bf16
 
 MIN_GPU_GIB = {"fast": {"bf16": 11, "fp32": 14}, "paper": {"bf16": 20, "fp32": 20}}
 """For the presets that need a GPU: their simulated peaks, and about 3 GiB for CUDA itself."""
@@ -32,7 +33,7 @@ def default_preset(run: RunConfig) -> str:
 
 def local_hardware(preset: str, run: RunConfig) -> Hardware:
     """A device that `run.device` names is used whatever the preset, if it works at all."""
-    on_cpu = _cpu_choice(run)
+    on_cpu = _cpu_choice(run, processor_has_bf16())
     if run.device == "cpu":
         return Hardware(choice=on_cpu)
     cuda = check_cuda()
@@ -62,8 +63,10 @@ def slurm_hardware(preset: str, run: RunConfig, slurm: SlurmConfig) -> Hardware:
     return Hardware(choice=DeviceChoice(device="cuda", precision=run.precision))
 
 
-def _cpu_choice(run: RunConfig) -> DeviceChoice:
-    return DeviceChoice(device="cpu", precision="bf16" if run.precision == "bf16" else "fp32")
+def _cpu_choice(run: RunConfig, has_bf16: bool = False) -> DeviceChoice:
+    if run.precision != "auto":
+        return DeviceChoice(device="cpu", precision=run.precision)
+    return DeviceChoice(device="cpu", precision="bf16" if has_bf16 else "fp32")
 
 
 def _no_gpu(preset: str, cause: str) -> str:

@@ -51,7 +51,7 @@ class RunConfig:
     device: Device = "auto"
     """`auto` takes CUDA if it works, and stops a preset that this machine cannot run. `cpu` and `cuda` insist."""
     precision: Precision = "auto"
-    """`auto` is bf16 on a card that has it, and fp32 otherwise."""
+    """`auto` is bf16 on a card or processor that has it, and fp32 otherwise."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from defectbench.evaluators.encoder import Standardise
+from defectbench.runtime.compute import autocast
 
 UNITS = 64
 DROPOUT = 0.2
@@ -24,7 +25,7 @@ class _BestMatch(torch.autograd.Function):
         numbers = torch.arange(count, dtype=cells.dtype, device=cells.device)[:, None]
         values, best = [], []
         for part in cells.split(4):  # so that the responses stay in the processor's cache
-            responses = F.linear(part, weight)
+            responses = F.linear(part, weight).float()
             values.append(responses.amax(1))
             best.append(responses.ge_(values[-1][:, None]).mul_(numbers).amax(1))  # argmax takes 8 times as long
         rows = torch.cat(best).long() + count * torch.arange(batch, device=cells.device)[:, None]
@@ -56,5 +57,6 @@ class Heads(nn.Module):
         cells = self.standardise(features)
         batch, _, channels = cells.shape
         cells = cells * F.dropout(cells.new_ones(batch, 1, channels), DROPOUT, self.training)
-        units = (_BestMatch.apply(cells, self.units.weight) + self.units.bias).relu()
+        with autocast():
+            units = (_BestMatch.apply(cells, self.units.weight) + self.units.bias).relu()
         return units.view(batch, -1, UNITS).transpose(0, 1) @ self.weight + self.bias

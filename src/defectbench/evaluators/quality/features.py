@@ -1,6 +1,7 @@
 """Three views of a defect image, and the features that the distances compare."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import batched
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from defectbench.datasets.geometry import bounds, resize_image
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.feeding import batch_size
 from defectbench.networks import vision
-from defectbench.runtime.compute import image_tensor, upload
+from defectbench.runtime.compute import autocast, cast_frozen_weights, image_tensor, upload
 
 INCEPTION_SIDE = 299
 
@@ -72,9 +73,15 @@ def _network(name: str, folder: Path, logits: bool) -> tuple[Resize, Forward]:
         return _resize_as_torchvision, lambda batch: inception(_standardised(batch))
     if name == "dinov2":
         dinov2 = vision.dinov2(folder)
-        return _resize, lambda batch: _unit_scale(dinov2(_standardised(batch)).pooler_output)
-    resnet = vision.resnet(name, folder)
-    return _resize, lambda batch: resnet(_standardised(batch))
+        cast_frozen_weights(dinov2)
+        return _resize, lambda batch: _unit_scale(_in_run_precision(lambda x: dinov2(x).pooler_output, batch))
+    return _resize, partial(_in_run_precision, vision.resnet(name, folder))
+
+
+def _in_run_precision(network: Callable[[Tensor], Tensor], images: Sequence[np.ndarray]) -> Tensor:
+    """Not for the Inceptions, whose scores stand beside published ones that were computed in fp32."""
+    with autocast():
+        return network(_standardised(images)).float()
 
 
 def _resize(image: np.ndarray, side: int) -> np.ndarray:

@@ -10,18 +10,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from defectbench.runtime.compute import autocast
+
 MAX_PER_CLUSTER = 50
 
 
 @torch.no_grad()
-def lpips_vector(metric: Any, image: Tensor) -> Tensor:
-    """A (1, 3, H, W) image in [-1, 1] as the vector whose squared distances are LPIPS."""
+def lpips_vectors(metric: Any, images: Tensor) -> Tensor:
+    """(B, 3, H, W) images in [-1, 1] as (B, D) vectors whose squared distances are LPIPS."""
+    with autocast():
+        stages = metric.net(metric.scaling_layer(images))
     parts = []
-    for features, head in zip(metric.net(metric.scaling_layer(image)), metric.lins, strict=True):
-        cells = features[0].permute(1, 2, 0).flatten(0, 1)
-        scale = (head.model[-1].weight.flatten() / len(cells)).sqrt()
-        parts.append((cells * scale).div_(torch.linalg.vector_norm(cells, dim=1, keepdim=True) + 1e-10).flatten())
-    return torch.cat(parts)
+    for features, head in zip(stages, metric.lins, strict=True):
+        cells = features.permute(0, 2, 3, 1).flatten(1, 2).float()
+        scale = (head.model[-1].weight.flatten() / cells.shape[1]).sqrt()
+        parts.append((cells * scale).div_(torch.linalg.vector_norm(cells, dim=2, keepdim=True) + 1e-10).flatten(1))
+    return torch.cat(parts, 1)
 
 
 def ic_lpips(centres: Tensor, vectors: Iterable[Tensor]) -> float | None:

@@ -3,7 +3,7 @@
 For `real-only` the references stand in for the synthetic set, which gives the real-against-real floor.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -13,10 +13,10 @@ import torch
 from defectbench.datasets.geometry import resize_image
 from defectbench.datasets.picture import Picture
 from defectbench.evaluators.contract import Score, Task
-from defectbench.evaluators.feeding import ahead
+from defectbench.evaluators.feeding import ahead, batch_size
 from defectbench.evaluators.quality.config import QualityConfig
 from defectbench.evaluators.quality.features import extractor, view
-from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vector
+from defectbench.evaluators.quality.ic_lpips import ic_lpips, lpips_vectors
 from defectbench.metrics.distances import fid, kid, subset_kid
 from defectbench.metrics.inception_score import inception_score
 from defectbench.networks.vision import lpips_vgg
@@ -93,11 +93,13 @@ def _diversity(task: Task, config: QualityConfig, synthetic: list[Picture]) -> l
     for name, kind, side in (("ic_lpips", "frame", config.lpips_size), ("shape_ic_lpips", "shape", SHAPE_SIDE)):
 
         def spread(defect_type: str, kind: str = kind, side: int = side) -> float | None:
-            def vector(picture: Picture) -> torch.Tensor:
-                return lpips_vector(metric, image_tensor([resize_image(view(picture, kind), side, side)]))
+            def vectors(pictures: Sequence[Picture]) -> Iterator[torch.Tensor]:
+                own = [picture for picture in pictures if picture.label == defect_type]
+                for group in track(list(batched(own, min(GROUP, batch_size((side, side))))), "LPIPS"):
+                    images = [resize_image(view(picture, kind), side, side) for picture in group]
+                    yield from lpips_vectors(metric, image_tensor(images))
 
-            centres = torch.stack([vector(p) for p in task.references if p.label == defect_type])
-            return ic_lpips(centres, map(vector, track([p for p in synthetic if p.label == defect_type], "LPIPS")))
+            return ic_lpips(torch.stack(list(vectors(task.references))), vectors(synthetic))
 
         scores += _by_type(name, task, spread, "no reference has two generated images nearest to it")
     classify = extractor(config.classifier, task.weights, logits=True)

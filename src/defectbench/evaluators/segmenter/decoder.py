@@ -8,10 +8,13 @@ from torch import Tensor, nn
 from torchvision.transforms.functional import gaussian_blur
 
 from defectbench.evaluators.encoder import Standardise
+from defectbench.runtime.compute import autocast
 
 STRIDES = (2, 4, 8, 16)
 WIDTH = 64
 DROPOUT = 0.25
+BAND = 32
+"""Rows of a map that are decoded together, so that they stay in the processor's cache."""
 
 
 def pixel_features(levels: Sequence[Tensor], points: Tensor) -> Tensor:
@@ -56,12 +59,16 @@ class Decoder(nn.Module):
     def maps(self, levels: Sequence[Tensor]) -> Tensor:
         """(B, 1, H, W): `forward` at every second pixel, computed from the coarsest level up, and then smoothed."""
         weight = self.join.weight * self.standardise.scale
-        hidden = None
-        for level, part in zip(levels[::-1], weight.split([level.shape[1] for level in levels], 1)[::-1], strict=True):
-            skip = F.linear(level.permute(0, 2, 3, 1), part).permute(0, 3, 1, 2)
+        bias = self.join.bias - weight @ self.standardise.mean
+        parts, hidden = weight.split([level.shape[1] for level in levels], 1), None
+        for level, part in zip(levels[::-1], parts[::-1], strict=True):
+            with autocast():
+                skip = F.linear(level.permute(0, 2, 3, 1), part, bias if hidden is None else None).permute(0, 3, 1, 2)
             hidden = skip if hidden is None else skip.add_(_double(hidden))
         assert hidden is not None
-        logits = self._logits(hidden.permute(0, 2, 3, 1).add_(self.join.bias - weight @ self.standardise.mean))
+        with autocast():
+            bands = hidden.permute(0, 2, 3, 1).split(BAND, 1)
+            logits = torch.cat([self._logits(band) for band in bands], 1).float()
         return _double(gaussian_blur(logits[:, None], [5, 5], [1.0, 1.0]))
 
     def _logits(self, hidden: Tensor) -> Tensor:

@@ -115,7 +115,12 @@ class FrozenModel:
 
     def _maps(self, pictures: list[Picture], mirrored: Axes, zoom: float) -> Tensor:
         shape = self._scale.input_shape(pictures[0], zoom)
-        deeper = [upload(level).float() for level in _encode_frames(self._encoder, pictures, shape, mirrored)]
-        maps = self.network.maps([self._encoder.stem(posed(pictures, shape, mirrored)), *deeper])
-        maps = F.interpolate(maps, self.shape(pictures[0]), mode="bilinear", antialias=True)[:, 0]
-        return maps.flip([1 + axis for axis in mirrored])
+        deeper = _encode_frames(self._encoder, pictures, shape, mirrored)
+        maps = []
+        for index, image in enumerate(
+            posed(pictures, shape, mirrored)
+        ):  # one at a time is faster, as it fits the cache
+            stem = self._encoder.stem([image])
+            maps.append(self.network.maps([stem, *(upload(level[index, None]).to(stem.dtype) for level in deeper)]))
+        resized = F.interpolate(torch.cat(maps), self.shape(pictures[0]), mode="bilinear", antialias=True)[:, 0]
+        return resized.flip([1 + axis for axis in mirrored])
