@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from defectbench.benchmark.results import notes
+from defectbench.benchmark.results import notes, quoted
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
 from defectbench.benchmark.results.paper_names import paper_names
@@ -131,10 +131,26 @@ def details_grid(table: Table) -> Grid:
     return Grid(title="Other scores", columns=_filled(columns), notes=below, paper_names=paper_names(table))
 
 
+def quoted_grid(table: Table) -> Grid:
+    """Its scores, and below them those that a paper gives for the same protocol and dataset."""
+    figures, entries = quoted.quoted_figures(table), table.entries
+    columns = [
+        Column(name="method", cells=[entry.name for entry in entries] + list(figures), is_label=True),
+        Column(name="source", cells=["measured"] * len(entries) + ["quoted"] * len(figures), is_label=True),
+    ]
+    for measure in table.measures:
+        theirs = [by_metric.get(measure.metric.name) for by_metric in figures.values()]
+        if any(theirs):
+            ours = [number(quoted.as_in_paper(entry, measure)) for entry in entries]
+            columns.append(Column(name=measure.label, cells=ours + [value or BLANK for value in theirs]))
+    below = [quoted.note(table)] if figures else []
+    return Grid(title="Beside the published figures", columns=columns, notes=below, paper_names=paper_names(table))
+
+
 def grids(table: Table) -> list[Grid]:
     """The ranking, and then each further table that has anything to show."""
     questions = sorted(name for name, gains in table.gains.items() if gains and name != table.rival_name)
-    others = [*(side_grid(table, question) for question in questions), details_grid(table)]
+    others = [*(side_grid(table, question) for question in questions), details_grid(table), quoted_grid(table)]
     return [ranking_grid(table), *(grid for grid in others if not all(column.is_label for column in grid.columns))]
 
 
