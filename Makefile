@@ -10,6 +10,7 @@ PYTHON ?= python$(shell cat .python-version)
 
 BIN := .venv/bin
 READY := .venv/.installed
+TOOLS := .venv/.tools
 # Name a Python that already has the dependencies, and gpu-check installs nothing.
 CHECK_PYTHON ?= $(BIN)/python
 
@@ -21,25 +22,26 @@ $(foreach name,$(NAMES),$(eval export DB_$(name) := $$(value $(name))))
 .PHONY: bench test regress lint leaderboard report ui perf gpu-check gpu-memory install
 
 bench: $(READY)
+	@echo "A first run downloads pretrained weights from the Hugging Face hub: about 750 MB without a GPU."
 	@$(BIN)/defectbench bench --method "$$DB_METHOD" --dataset "$$DB_DATASET" --seeds "$$DB_SEEDS" --out "$$DB_OUT" \
 		$${DB_DATA:+--data "$$DB_DATA"} $${DB_CATEGORY:+--category "$$DB_CATEGORY"} $${DB_PRESET:+--preset "$$DB_PRESET"} $(ARGS)
 
 leaderboard report ui: $(READY)
 	@$(BIN)/defectbench $@ --out "$$DB_OUT" $(ARGS)
 
-test: $(READY)
+test: $(TOOLS)
 	$(BIN)/pytest -n 2 --dist loadfile -rfEs $(ARGS)
 
-lint: $(READY)
+lint: $(TOOLS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-regress: $(READY)
+regress: $(TOOLS)
 	$(BIN)/python -m regression.run $${DB_DATA:+--data "$$DB_DATA"} $(ARGS)
 
-perf: $(READY)
+perf: $(TOOLS)
 	$(BIN)/python -m perf.run $(ARGS)
 
 gpu-check: $(if $(filter $(BIN)/python,$(CHECK_PYTHON)),$(READY))
@@ -52,5 +54,9 @@ install: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(TOOLS): $(READY)
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@

@@ -17,7 +17,8 @@ def worker_environment(threads: int) -> dict[str, str]:
     names = "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"
     # glibc returns large blocks to the kernel at once, and a training step then faults them all in again.
     keep = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
-    return {**dict.fromkeys(names, str(threads)), **keep}
+    huge_pages = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # fewer addresses to translate in each step
+    return {**dict.fromkeys(names, str(threads)), **keep, **huge_pages}
 
 
 def exit_with(pid: int) -> None:
