@@ -1,35 +1,30 @@
-"""Copies the records of output folders into results/, and rewrites every table that is made from them.
+"""Copies the records of output folders into results/, and rewrites every table and chart that is made from them.
 
 Usage: python scripts/publish_results.py [OUTPUT_FOLDER...]
 """
 
 import re
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
+from results_charts import as_svg, gains_chart, shots_chart
+from results_text import MAIN, Tables, block
 
 from defectbench.benchmark.results import frames
-from defectbench.benchmark.results.display import gain_text, number
-from defectbench.benchmark.results.entries import Measure
-from defectbench.benchmark.results.leaderboard import Table, View, build_tables
+from defectbench.benchmark.results.leaderboard import View, build_tables
 from defectbench.benchmark.results.merge import read_records
 from defectbench.benchmark.results.records import Record
-from defectbench.benchmark.results.statistics import HARMS, HELPS, INCONCLUSIVE, Estimate
 from defectbench.benchmark.results.storage import write_record
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
-MAIN = {"pixel_ap": "pixel AP", "accuracy": "accuracy", "box_map50": "mAP50"}
-SHOTS = {"one shot": 1, "a third": None}
-QUALITY = ("kid_dinov2", "kid_dinov2_window", "ic_lpips", "near_copies")
-PAPER_NAMES = {"magic": "MAGIC", "tfidg": "TF-IDG", "aliaug": "Ali-AUG"}
+SHOTS = {"one shot": 1, "two shots": 2, "four shots": 4, "a third": None}
+SEEDS = range(5)
+TESTED = (*MAIN, "image_auroc", "pixel_pro")
+"""The metrics whose gains can be given verdicts. Their resamplings are most of a record's size."""
 BLOCK = re.compile(r"(<!-- scores, (.+?): (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
-
-Columns = list[tuple[str, list[str]]]
-"""Each one's title, and a cell for each of the table's entries."""
 
 
 def published_records(*new_folders: str) -> list[Record]:
@@ -38,98 +33,68 @@ def published_records(*new_folders: str) -> list[Record]:
     return [r for r in records if (r.preset, r.protocol) == ("cpu", "fewshot") and r.shots in SHOTS.values()]
 
 
-def pooled_tables(records: list[Record]) -> dict[str, Table]:
-    """For each of `SHOTS`, one table of every category that was run so."""
+def pooled_tables(records: list[Record]) -> Tables:
+    """For each of `SHOTS` that was run, one table of the categories that have all their seeds."""
     tables = {}
     for name, shots in SHOTS.items():
         own = [record for record in records if record.shots == shots]
-        view = View(metrics=tuple(MAIN), categories=tuple({record.category for record in own}))
-        found = build_tables(own, view)
-        if len(found) != 1:
-            titles = "".join(f"\n  {table.title}" for table in found)
-            sys.exit(f"Error: the runs with {name} must make one table, but they make {len(found)}:{titles}")
-        tables[name] = found[0]
+        done = {(record.category, record.seed) for record in own}
+        if own := [record for record in own if all((record.category, seed) in done for seed in SEEDS)]:
+            scored = {score.metric for record in own for score in record.scores}
+            metrics = tuple(metric for metric in MAIN if metric in scored)
+            found = build_tables(own, View(metrics=metrics, categories=tuple({record.category for record in own})))
+            if len(found) != 1:
+                titles = "".join(f"\n  {table.title}" for table in found)
+                sys.exit(f"Error: the runs with {name} must make one table, but they make {len(found)}:{titles}")
+            tables[name] = found[0]
     return tables
 
 
-def csv_files(records: list[Record], tables: dict[str, Table]) -> dict[Path, pd.DataFrame]:
+def slimmed(record: Record) -> Record:
+    """The pictures show licensed data and stay behind. No gain needs the loss curves, or the arm of samples alone."""
+    resamples = {
+        training: {metric: values for metric, values in by_metric.items() if metric in TESTED}
+        for training, by_metric in record.resamples.items()
+        if training != "synthetic"
+    }
+    return replace(record, resamples=resamples, losses={}, sheet="", figures={})
+
+
+def csv_files(records: list[Record], tables: Tables) -> dict[Path, pd.DataFrame]:
     return {
         RESULTS / "leaderboard.csv": frames.leaderboard_frame(list(tables.values())),
         RESULTS / "scores.csv.gz": frames.scores_frame(records),
     }
 
 
-def pages(tables: dict[str, Table]) -> dict[Path, str]:
-    """Each page's text, with its marked tables filled in."""
+def pages(tables: Tables) -> dict[Path, str]:
+    """Each page's text, with its marked blocks filled in."""
 
-    def filled(block: re.Match) -> str:
-        start, shots, content, end = block.groups()
-        return start + _markdown(tables[shots], _columns(tables[shots], content)) + end
+    def filled(found: re.Match) -> str:
+        start, shots, content, end = found.groups()
+        return start + block(tables, shots, content) + end
 
     return {page: BLOCK.sub(filled, page.read_text()) for page in (ROOT / "README.md", ROOT / "docs/scores.md")}
 
 
-def _columns(table: Table, content: str) -> Columns:
-    measures = {measure.metric.name: measure for measure in table.measures}
-    main = {title: measures[name] for name, title in MAIN.items()}
-
-    def scores(measure: Measure, training: str | None = None, interval: bool = True) -> list[str]:
-        return [_number(entry.score(measure, training), interval) for entry in table.entries]
-
-    def gains(measure: Measure, rival: str) -> list[str]:
-        return [_gain(table.gain(entry, rival, measure)) for entry in table.entries]
-
-    if content == "gains":
-        columns = []
-        for title, measure in main.items():
-            columns += [(title, scores(measure, interval=False)), ("gain", gains(measure, "real-only"))]
-        return columns
-    if content == "over cut-paste":
-        return [(title, gains(measure, "cut-paste")) for title, measure in main.items()]
-    if content == "synthetic alone":
-        return [(title, scores(measure, "synthetic")) for title, measure in main.items()]
-    if content == "quality":
-        return [(f"`{name}`", scores(measures[name])) for name in QUALITY]
-    by_category = zip(table.parts, table.per_category(measures[content]), strict=True)
-    return [(part.category, scores(measure)) for part, measure in by_category if measure.cells]
-
-
-def _number(estimate: Estimate | None, interval: bool) -> str:
-    return number(estimate, interval=interval).replace("-", "−") if estimate else ""
-
-
-def _gain(gain: Estimate | None) -> str:
-    if gain is None:
-        return ""
-    text = gain_text(gain).replace("-", "−").removesuffix(f" {INCONCLUSIVE}")
-    return f"**{text}**" if gain.verdict in (HELPS, HARMS) else text
-
-
-def _markdown(table: Table, columns: Columns) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return "|" + "|".join(f" {cell} " if cell else " " for cell in cells) + "|\n"
-
-    header = ["method (backbone)", *(title for title, _ in columns)]
-    text = line(header) + "|---" * len(header) + "|\n"
-    for row, entry in enumerate(table.entries):
-        name = PAPER_NAMES.get(entry.method, entry.method) + (f" (`{entry.backbone}`)" if entry.backbone else "")
-        if any(cells := [own[row] for _, own in columns]):
-            text += line([name, *cells])
-    return text
+def charts(tables: Tables) -> dict[Path, str]:
+    return {
+        ROOT / "docs/gains.svg": as_svg(gains_chart(tables["one shot"])),
+        ROOT / "docs/shots.svg": as_svg(shots_chart(tables)),
+    }
 
 
 def main() -> None:
     merged = published_records(*sys.argv[1:])
     pooled_tables(merged)  # stops before anything is written, if the new runs do not fit
     for record in (record for record in merged if not record.home.is_relative_to(RESULTS.resolve())):
-        # The pictures show licensed data and stay behind. No table needs the loss curves.
-        write_record(replace(record, losses={}, sheet="", figures={}), RESULTS / record.dataset)
+        write_record(slimmed(record), RESULTS / record.dataset)
     records = published_records()
     tables = pooled_tables(records)
     for path, frame in csv_files(records, tables).items():
         frame.to_csv(path, index=False, compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None)
-    for page, text in pages(tables).items():
-        page.write_text(text)
+    for path, text in (pages(tables) | charts(tables)).items():
+        path.write_text(text)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,14 @@
 """What each of a paper's parts, or each addition of ours, does to the samples and the score, by switching it off.
 
 Usage: python -m studies.ablations CATEGORY_FOLDER... [--methods A,B] [--additions]
+
+It makes 8 samples of each type with each of two seeds, with and without the part. The columns are:
+
+- pixels: the median difference between the two samples of a draw, inside their masks, in percent of the contrast.
+- contrast: the median change of a sample's contrast, in percent. Both intervals are a bootstrap over the draws.
+- pixel AP: the change in a segmenter that trains on the samples alone, with Fisher's least significant difference.
+
+No interval is corrected for the number of rows. A new fit always moves the pixels, so that shows no use of a part.
 """
 
 import argparse

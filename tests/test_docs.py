@@ -1,15 +1,23 @@
 import io
 import re
-import runpy
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
+import publish_results
 import pytest
+import settings_reference
 from fake_records import ACCURACY, write
+from results_text import references_worth
+
+from defectbench.api import Request
+from defectbench.benchmark.config.setup import resolve
+from defectbench.benchmark.planning.identity import judge_id, method_version, protocol_id
+from defectbench.benchmark.planning.weights import gather, needed_weights
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
@@ -21,19 +29,43 @@ def anchors(page):
 
 
 def test_the_settings_page_is_what_the_code_gives():
-    page = runpy.run_path(str(ROOT / "scripts/settings_reference.py"))["page"]
-    assert (ROOT / "docs/settings.md").read_text() == page()
+    assert (ROOT / "docs/settings.md").read_text() == settings_reference.page()
 
 
-def test_the_published_scores_are_what_the_records_give():
-    script = runpy.run_path(str(ROOT / "scripts/publish_results.py"))
-    records = script["published_records"]()
-    tables = script["pooled_tables"](records)
-    for page, text in script["pages"](tables).items():
+@pytest.fixture(scope="module")
+def records():
+    return publish_results.published_records()
+
+
+def test_the_published_scores_are_what_the_records_give(records):
+    tables = publish_results.pooled_tables(records)
+    for page, text in publish_results.pages(tables).items():
         assert page.read_text() == text
-    for path, frame in script["csv_files"](records, tables).items():
+    for path, drawn in publish_results.charts(tables).items():
+        words, stored = (re.findall(r">([^<]+)</text>", svg) for svg in (drawn, path.read_text()))
+        assert words == stored and "real-only" in " ".join(words)
+    for path, frame in publish_results.csv_files(records, tables).items():
         pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(io.StringIO(frame.to_csv(index=False))), atol=2e-3)
-    assert sum(path.stat().st_size for path in (ROOT / "results").rglob("*.*")) < 10e6
+    assert sum(path.stat().st_size for path in (ROOT / "results").rglob("*.*")) < 15e6
+
+
+def test_a_run_of_todays_code_gets_the_names_of_the_published_results(records):
+    """Otherwise nobody can join their tables. After a new version or preset, they must be made again."""
+    setup = resolve(Request(methods=sorted({record.family for record in records}), preset="cpu"), with_controls=True)
+    evaluators = setup.evaluators + setup.sample_evaluators
+    found = gather(needed_weights([*setup.members, *evaluators]), download=True)
+
+    assert {record.protocol_id for record in records} == {protocol_id(setup)}
+    assert {(r.evaluator, r.judge) for r in records} == {(e.name, judge_id(setup, e, found)) for e in evaluators}
+    assert {(r.method, r.method_version) for r in records} == {
+        (m.label, method_version(m, found)) for m in setup.methods
+    }
+
+
+def test_a_score_is_worth_the_references_with_which_real_only_reaches_it():
+    worth = partial(references_worth, shots=[1, 2, 4], real_scores=[50, 56, 60])
+    assert [worth(50), worth(53), worth(59)] == pytest.approx([1, 2**0.5, 2**1.75])
+    assert worth(49) is worth(61) is references_worth(55, [1, 2, 4], [50, 61, 60]) is None
 
 
 def test_runs_that_do_not_fit_the_published_tables_are_not_copied(tmp_path):

@@ -1,4 +1,4 @@
-"""The frozen ResNet of the small judges, and a memory of what it has computed."""
+"""The frozen ResNet of the small models, and a memory of what it has computed."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
