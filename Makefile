@@ -29,7 +29,9 @@ bench: $(READY)
 leaderboard report ui: $(READY)
 	@$(BIN)/defectbench $@ --out "$$DB_OUT" $(ARGS)
 
+# The tests start hundreds of processes, which would each compile the package where Python may not cache that.
 test: $(TOOLS)
+	@$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 2 --dist loadfile -rfEs $(ARGS)
 
 lint: $(TOOLS)

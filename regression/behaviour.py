@@ -34,6 +34,7 @@ from perf.gpu.stages import window_of
 TYPES = ("crack", "particle")
 SHORT = {
     "run.device": "cpu",
+    "run.precision": "fp32",
     "mini.unet_steps": 10,
     "mini.crops": 48,
     "magic.steps": 8,
@@ -66,6 +67,7 @@ SHORT = {
 }
 BRIEF = {
     "run.device": "cpu",
+    "run.precision": "fp32",
     "magic.steps": 3,
     "magic.batch": 2,
     "magic.lr": 2e-3,

@@ -71,7 +71,8 @@ def test_a_score_is_worth_the_references_with_which_real_only_reaches_it():
 def test_runs_that_do_not_fit_the_published_tables_are_not_copied(tmp_path):
     for folder in ("scripts", "results"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    write(tmp_path / "runs", "good", 0, 30, metric=replace(ACCURACY, name="pixel_ap"))
+    for seed in publish_results.SEEDS:
+        write(tmp_path / "runs", "good", seed, 30, metric=replace(ACCURACY, name="pixel_ap"), shots=1)
     run = subprocess.run([sys.executable, "scripts/publish_results.py", "runs"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 1 and b"must make one table" in run.stderr
     assert not (tmp_path / "results/set").exists()

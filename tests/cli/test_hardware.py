@@ -25,7 +25,8 @@ OLD_DRIVER = "the NVIDIA driver 550.54 is too old"
 
 @pytest.fixture
 def machine(monkeypatch):
-    def having(*gpus, problem=""):
+    def having(*gpus, problem="", processor_has_bf16=False):
+        monkeypatch.setattr("defectbench.benchmark.config.hardware.processor_has_bf16", lambda: processor_has_bf16)
         for module in ("config.hardware", "workflows.session", "workflows.doctor"):
             report = CudaReport(gpus=gpus, problem=problem)
             monkeypatch.setattr(f"defectbench.benchmark.{module}.check_cuda", lambda report=report: report)
@@ -61,6 +62,13 @@ def test_the_default_preset_follows_the_cards_that_work(gpus, settings, preset, 
     setup = resolve(Request(methods="sham", dataset="mvtec", settings=settings), with_controls=False)
     assert (setup.preset, "".join(gpu.id for gpu in setup.hardware.gpus)) == (preset, cards)
     assert setup.hardware.choice == DeviceChoice(device="cuda" if cards else "cpu", precision=precision)
+
+
+@pytest.mark.parametrize("settings, precision", [({}, "bf16"), ({"run.precision": "fp32"}, "fp32")])
+def test_a_processor_with_bf16_computes_in_it_unless_told_otherwise(settings, precision, machine):
+    machine(processor_has_bf16=True)
+    setup = resolve(Request(methods="sham", settings=settings), with_controls=False)
+    assert setup.hardware.choice == DeviceChoice(device="cpu", precision=precision)
 
 
 def test_a_card_that_is_counted_but_runs_no_kernel_gets_the_cpu_preset(cli, vials, tmp_path, monkeypatch):

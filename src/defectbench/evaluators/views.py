@@ -1,4 +1,4 @@
-"""The scale at which a judge sees a category, and the augmented crops that every arm trains on."""
+"""The scale at which an evaluator sees a category, and the augmented crops that every arm trains on."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace

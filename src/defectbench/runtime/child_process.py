@@ -1,5 +1,6 @@
 """A Python process that runs the calls it is sent, one at a time."""
 
+import gc
 import os
 import pickle
 import signal
@@ -68,6 +69,7 @@ def _cause(status: int) -> str:
 def serve(parent: int) -> None:
     """The child's side."""
     exit_with(parent)
+    gc.set_threshold(20_000)  # at the default, collecting takes a fifth of the time that importing the libraries does
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
     calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What a plug-in prints or reads must not mix with the calls and replies.
