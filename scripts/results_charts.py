@@ -2,7 +2,7 @@
 
 import matplotlib
 from matplotlib.figure import Figure
-from results_text import MAIN, MODELS, Tables, curves, name_of
+from results_text import MAIN, MODELS, curves, name_of
 
 from defectbench.benchmark.results.charts import COLOURS, STYLE, saved
 from defectbench.benchmark.results.leaderboard import Table
@@ -29,9 +29,9 @@ def gains_chart(table: Table) -> Figure:
 
 
 @matplotlib.rc_context(STYLE)
-def shots_chart(tables: Tables) -> Figure:
+def shots_chart(tables: list[Table]) -> Figure:
     """Pixel AP against the number of real defects, with its interval over the seeds."""
-    shots, _, scores = curves(tables)
+    shots, scores = [table.shots for table in tables], curves(tables)
     axes = Figure((5.6, 3.4), layout="constrained").subplots()
     for number, (method, own) in enumerate(scores.items()):
         places = [count * 1.02 ** (number - 1) for count in shots]  # apart, so that no interval hides another
@@ -40,7 +40,7 @@ def shots_chart(tables: Tables) -> Figure:
     axes.set(xscale="log", xlabel="real defects of each type", ylabel="pixel AP")
     axes.set_xticks(shots, list(map(str, shots)))
     axes.minorticks_off()
-    axes.set_title(tables["one shot"].lead.model, fontsize=9, loc="left")
+    axes.set_title(tables[0].lead.model, fontsize=9, loc="left")
     axes.legend(frameon=False, loc="lower right")
     return axes.figure
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -22,17 +21,12 @@ FINDINGS = {
     INCONCLUSIVE: "Still open, since the gain may be luck",
 }
 
-Tables = dict[str, Table]
-"""By their number of shots, in words."""
 Columns = list[tuple[str, list[str]]]
 """Each one's title, and a cell for each row."""
 
 
-def block(tables: Tables, shots: str, content: str) -> str:
+def block(table: Table, content: str) -> str:
     """The Markdown that stands below `<!-- scores, SHOTS: CONTENT -->`."""
-    if content == "worth":
-        return _worth(tables)
-    table = tables[shots]
     if content == "scope":
         return _scope(table)
     if content == "findings":
@@ -46,17 +40,13 @@ def name_of(entry: Entry) -> str:
     return (title or entry.method) + (f" ({entry.backbone})" if entry.backbone else "")
 
 
-def curves(tables: Tables) -> tuple[list[int], list[str], dict[str, list[Estimate]]]:
-    """The numbers of shots, the categories that have them all, and each method's pixel AP at each number."""
-    by_shots = {table.shots: table for table in tables.values() if table.shots}
-    parts = sorted(set.intersection(*(set(table.parts) for table in by_shots.values())))
+def curves(tables: list[Table]) -> dict[str, list[Estimate]]:
+    """Each method's score in each of the tables, which differ in their shots."""
     scores = defaultdict(list)
-    for table in by_shots.values():
-        measure = replace(table.lead, cells=tuple(cell for cell in table.lead.cells if cell.part in parts))
+    for table in tables:
         for entry in table.entries:
-            scores[entry.method].append(entry.score(measure))
-    whole = {method: own for method, own in scores.items() if len(own) == len(by_shots)}
-    return list(by_shots), [part.category for part in parts], whole
+            scores[entry.method].append(entry.score(table.lead))
+    return scores
 
 
 def references_worth(score: float, shots: Sequence[int], real_scores: Sequence[float]) -> float | None:
@@ -69,8 +59,9 @@ def references_worth(score: float, shots: Sequence[int], real_scores: Sequence[f
     return float(np.exp(np.interp(score, real_scores, np.log(shots))))
 
 
-def _worth(tables: Tables) -> str:
-    shots, categories, scores = curves(tables)
+def worth_table(tables: list[Table]) -> str:
+    """Each score, with the real defects that real-only would need for it."""
+    shots, scores = [table.shots for table in tables], curves(tables)
     real = [score.mean for score in scores[REAL_ONLY]]
 
     def cell(method: str, score: float) -> str:
@@ -81,7 +72,7 @@ def _worth(tables: Tables) -> str:
         (f"{count} real", [cell(method, own[index].mean) for method, own in scores.items()])
         for index, count in enumerate(shots)
     ]
-    return _markdown([("pixel AP", list(scores)), *columns]) + f"\nThese are means over {_listed(categories)}.\n"
+    return _markdown([("pixel AP", list(scores)), *columns]) + "\n" + _scope(tables[0])
 
 
 def _scope(table: Table) -> str:

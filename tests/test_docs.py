@@ -38,13 +38,14 @@ def records():
 
 
 def test_the_published_scores_are_what_the_records_give(records):
-    tables = publish_results.pooled_tables(records)
-    for page, text in publish_results.pages(tables).items():
-        assert page.read_text() == text
-    for path, drawn in publish_results.charts(tables).items():
-        words, stored = (re.findall(r">([^<]+)</text>", svg) for svg in (drawn, path.read_text()))
-        assert words == stored and "real-only" in " ".join(words)
-    for path, frame in publish_results.csv_files(records, tables).items():
+    csv_files, texts = publish_results.made_from(records)
+    for path, text in texts.items():
+        if path.suffix == ".svg":  # its coordinates depend on matplotlib's version
+            words, stored = (re.findall(r">([^<]+)</text>", svg) for svg in (text, path.read_text()))
+            assert words == stored and "real-only" in " ".join(words)
+        else:
+            assert path.read_text() == text
+    for path, frame in csv_files.items():
         pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv(io.StringIO(frame.to_csv(index=False))), atol=2e-3)
     assert sum(path.stat().st_size for path in (ROOT / "results").rglob("*.*")) < 15e6
 
@@ -71,8 +72,7 @@ def test_a_score_is_worth_the_references_with_which_real_only_reaches_it():
 def test_runs_that_do_not_fit_the_published_tables_are_not_copied(tmp_path):
     for folder in ("scripts", "results"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    for seed in publish_results.SEEDS:
-        write(tmp_path / "runs", "good", seed, 30, metric=replace(ACCURACY, name="pixel_ap"), shots=1)
+    write(tmp_path / "runs", "good", 0, 30, metric=replace(ACCURACY, name="pixel_ap"), shots=1, category="screw")
     run = subprocess.run([sys.executable, "scripts/publish_results.py", "runs"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 1 and b"must make one table" in run.stderr
     assert not (tmp_path / "results/set").exists()
