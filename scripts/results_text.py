@@ -66,7 +66,7 @@ def worth_table(tables: list[Table]) -> str:
 
     def cell(method: str, score: float) -> str:
         worth = None if method == REAL_ONLY else references_worth(score, shots, real)
-        return f"{score:.1f}" + (f", as with {worth:.1f} real" if worth else "")
+        return f"{score:.1f}" + (f" (worth {worth:.1f})" if worth else "")
 
     columns = [
         (f"{count} real", [cell(method, own[index].mean) for method, own in scores.items()])
