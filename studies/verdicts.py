@@ -2,18 +2,15 @@
 
 Usage: python -m studies.verdicts [TABLES]
 
-The noise is that of the one-shot gains in pixel AP in results/, category by category, and has heavy tails.
+The noise is that of measured gains, category by category, and has heavy tails.
 """
 
 import sys
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import numpy as np
 
 from defectbench.benchmark.results.leaderboard import View, build_tables
-from defectbench.benchmark.results.merge import read_records
 from defectbench.benchmark.results.records import Record, StoredScore, pack
 from defectbench.benchmark.results.statistics import HARMS, HELPS, Gain
 from defectbench.evaluators.contract import Metric
@@ -21,7 +18,11 @@ from defectbench.evaluators.resampling import resample_counts
 from defectbench.methods.registry import REAL_ONLY
 from studies.trials import print_table
 
-RESULTS = Path(__file__).parents[1] / "results"
+VARIANCES = [(1.346, 0.157), (40.019, 2.482), (1.495, 0.072), (32.994, 2.692), (22.114, 1.174)]
+"""Of a one-shot gain in pixel AP, between seeds and from the test images, as the mean over methods.
+
+They are those of bottle, commutator, cookie, magnetic_tile and screw in the records of commit 97f5932.
+"""
 METRIC = Metric("pixel_ap", unit="%", higher_is_better=True)
 IMAGES, TAIL_DF, NOISY_FACTOR = 40, 4, 8
 INTERACTION_SHARE = 0.13
@@ -38,14 +39,6 @@ class Design:
     """Whether the first category's seeds spread NOISY_FACTOR times as much."""
 
 
-@cache
-def published_variances() -> np.ndarray:
-    """(2, categories): of a gain between seeds, and from the test images. Each is the mean over the methods."""
-    records = [r for r in read_records(folder.parent for folder in RESULTS.glob("*/records")) if r.shots == 1]
-    (table,) = build_tables(records, View(metrics=(METRIC.name,), categories=tuple({r.category for r in records})))
-    return np.mean([[gain.noise.of_a_seed, gain.noise.of_images] for gain in table.gains[REAL_ONLY].values()], 0)
-
-
 def simulated_gains(rng: np.random.Generator, design: Design, true_gain: float) -> list[Gain]:
     """Of one table, in which every method has that true gain."""
 
@@ -55,7 +48,7 @@ def simulated_gains(rng: np.random.Generator, design: Design, true_gain: float) 
 
     records = []
     for category in range(design.categories):
-        of_seeds, of_images = published_variances()[:, category % published_variances().shape[1]]
+        of_seeds, of_images = VARIANCES[category % len(VARIANCES)]
         of_seeds *= NOISY_FACTOR**2 if design.noisy and not category else 1
         for arm in range(design.methods + 1):
             by_image = heavy(IMAGES * of_images, IMAGES) + heavy((1 - INTERACTION_SHARE) * of_seeds, design.seeds, 1)
@@ -105,7 +98,6 @@ def found_rate(design: Design, true_gain: float, tables: int) -> float:
 
 def main() -> None:
     tables = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print(f"Variances between seeds and from the test images:\n{published_variances().round(1)}")
     sizes = [(1, 1, 3), (9, 1, 3), (1, 1, 10), (9, 1, 5), (1, 2, 3), (1, 5, 3), (7, 8, 5), (1, 15, 3), (1, 15, 10)]
     rows = (
         [*map(str, size), *(f"{false_verdict_rate(Design(*size, noisy), tables):.1%}" for noisy in (False, True))]

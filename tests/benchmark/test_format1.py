@@ -35,8 +35,3 @@ def test_a_new_run_keeps_every_old_score_and_scores_an_old_set(cli, vials, tmp_p
     pd.testing.assert_frame_equal(*(t.sort_values(list(t)).reset_index(drop=True) for t in (before, kept)))
     assert "accuracy" in set(after[after.method == "folder:set"].metric)
     assert set(pd.read_csv(out / "leaderboard.csv").table) == {1, 2}
-
-
-def test_records_of_format_2_name_the_model_that_was_trained():
-    board = api.leaderboard(Path(__file__).parents[2] / "results/more", metric="pixel_ap")
-    assert set(board.model) == {"a small decoder on a frozen ResNet-18"}
