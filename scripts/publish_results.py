@@ -20,13 +20,14 @@ from defectbench.benchmark.results.leaderboard import Table, View, build_tables
 from defectbench.benchmark.results.merge import read_records
 from defectbench.benchmark.results.records import Record
 from defectbench.benchmark.results.storage import write_record
+from defectbench.methods.registry import ALL, MARK_PASTE, RIVALS
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "results"
 SEEDS = range(3)
 """A category enters a table once it has at least these."""
-CURVE_METHODS = ("real-only", "cut-paste", "mark-paste")
-ALL_METHODS = (*CURVE_METHODS, "sham", "magic", "tfidg", "aliaug", "defectfill")
+CURVE_METHODS = (*RIVALS, MARK_PASTE)
+ALL_METHODS = (*ALL, MARK_PASTE, "defectfill")
 SHOTS = {"one shot": 1, "a third": None}
 CURVE_SHOTS = (1, 2, 4)
 TESTED = (*MAIN, "image_auroc", "pixel_pro")

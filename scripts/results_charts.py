@@ -22,7 +22,7 @@ def gains_chart(table: Table) -> Figure:
             label = f"{gain.mean:+z.1f}".replace("-", "−") + (f" {gain.verdict}" if gain.verdict in COLOURS else "")
             axes.text(gain.mean, row + 0.2, label, ha="center", fontsize=8, color=colour)
         axes.axvline(0, color="#bbb", linewidth=1, zorder=0)
-        axes.set_yticks(range(len(entries)), [name_of(entry) for entry in entries])
+        axes.set_yticks(range(len(entries)), [name_of(table, entry) for entry in entries])
         axes.set(xlabel=f"gain in {MAIN[measure.metric.name]} over {REAL_ONLY}", ylim=(-0.5, len(entries) - 0.3))
         axes.set_title(f"The {MODELS[measure.metric.name]}:\n{measure.model}", fontsize=9, loc="left")
     return figure

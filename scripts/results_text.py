@@ -8,8 +8,9 @@ import numpy as np
 from defectbench.benchmark.results.display import gain_text, number
 from defectbench.benchmark.results.entries import Entry, Measure
 from defectbench.benchmark.results.leaderboard import Table
+from defectbench.benchmark.results.paper_names import paper_names
 from defectbench.benchmark.results.statistics import HARMS, HELPS, INCONCLUSIVE, NO_GAIN, Estimate
-from defectbench.methods.registry import CUT_PASTE, METHODS, REAL_ONLY
+from defectbench.methods.registry import CUT_PASTE, REAL_ONLY
 
 MAIN = {"pixel_ap": "pixel AP", "accuracy": "accuracy", "box_map50": "mAP50"}
 MODELS = {"pixel_ap": "segmenter", "accuracy": "classifier", "box_map50": "detector"}
@@ -31,13 +32,14 @@ def block(table: Table, content: str) -> str:
         return _scope(table)
     if content == "findings":
         return _findings(table)
-    return _markdown([("method (backbone)", [name_of(entry) for entry in table.entries]), *_columns(table, content)])
+    return _markdown(
+        [("method (backbone)", [name_of(table, entry) for entry in table.entries]), *_columns(table, content)]
+    )
 
 
-def name_of(entry: Entry) -> str:
+def name_of(table: Table, entry: Entry) -> str:
     """As its paper spells it, with its backbone."""
-    title = entry.method in METHODS and METHODS[entry.method].title
-    return (title or entry.method) + (f" ({entry.backbone})" if entry.backbone else "")
+    return paper_names(table).get(entry.name, entry.name)
 
 
 def curves(tables: list[Table]) -> dict[str, list[Estimate]]:
@@ -91,14 +93,16 @@ def _findings(table: Table) -> str:
         clauses = []
         for measure in table.shown:
             gains = [(entry, table.gain(entry, REAL_ONLY, measure)) for entry in table.entries]
-            names = [name_of(entry).partition(" (")[0] for entry, gain in gains if gain and gain.verdict == verdict]
+            names = [
+                name_of(table, entry).partition(" (")[0] for entry, gain in gains if gain and gain.verdict == verdict
+            ]
             if names:
                 every = len(names) == len(gains) - 1
                 clauses.append(f"for the {MODELS[measure.metric.name]}, {'every method' if every else _listed(names)}")
         if clauses or verdict == HELPS:
             lines.append(f"- **{heading}:** {'; '.join(clauses) or 'no method'}.\n")
     better = [
-        f"{name_of(entry)} for the {MODELS[measure.metric.name]}"
+        f"{name_of(table, entry)} for the {MODELS[measure.metric.name]}"
         for measure in table.shown
         for entry in table.entries
         if (gain := table.gain(entry, CUT_PASTE, measure)) and gain.verdict == HELPS

@@ -117,9 +117,8 @@ class FrozenModel:
         shape = self._scale.input_shape(pictures[0], zoom)
         deeper = _encode_frames(self._encoder, pictures, shape, mirrored)
         maps = []
-        for index, image in enumerate(
-            posed(pictures, shape, mirrored)
-        ):  # one at a time is faster, as it fits the cache
+        # One at a time is faster, as it fits the processor's cache.
+        for index, image in enumerate(posed(pictures, shape, mirrored)):
             stem = self._encoder.stem([image])
             maps.append(self.network.maps([stem, *(upload(level[index, None]).to(stem.dtype) for level in deeper)]))
         resized = F.interpolate(torch.cat(maps), self.shape(pictures[0]), mode="bilinear", antialias=True)[:, 0]
